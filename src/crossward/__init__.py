@@ -1,0 +1,27 @@
+"""Does training together beat training alone at each hospital, and what does it reveal?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crossward.api import predict, study
+    from crossward.errors import Refusal
+    from crossward.plan import Plan
+    from crossward.results import Results
+
+__all__ = ["Plan", "Refusal", "Results", "predict", "study"]
+
+# Imported on first use, so that `crossward --help` does not wait for torch.
+_HOMES = {
+    "Plan": "plan",
+    "Refusal": "errors",
+    "Results": "results",
+    "predict": "api",
+    "study": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'crossward' has no attribute {name!r}")
+    return getattr(import_module(f"crossward.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Files and data frames in, records out. Row-level code."""

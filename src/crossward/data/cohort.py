@@ -1,0 +1,31 @@
+"""The records of a study, checked and typed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crossward.errors import Finding
+
+# A table's columns are float64 (NaN is missing) or pandas categories of text. Images are an array
+# [rows, height, width, channels].
+Features = pd.DataFrame | NDArray[np.generic]
+
+
+@dataclass(frozen=True)
+class Cohort:
+    features: Features
+    outcome_name: str
+    classes: tuple[str, ...]
+    """With two classes, the second is the event."""
+    outcome: NDArray[np.int64]
+    """Each row's position in `classes`."""
+    site_names: tuple[str, ...]
+    site: NDArray[np.int64]
+    """Each row's position in `site_names`."""
+    patient: NDArray[np.int64]
+    """Each row's patient, numbered from 0 in order of first appearance."""
+    test: NDArray[np.bool_] | None = None
+    """The rows of the file's own test split, where it has one."""
+    findings: tuple[Finding, ...] = ()

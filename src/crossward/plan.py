@@ -1,0 +1,174 @@
+"""Every setting of a study: one validated model, from flags, keywords or TOML."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+import tomli_w
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from crossward.errors import Refusal
+
+FORMAT_VERSION = 1
+
+SchemeName = Literal["alone", "pooled", "average", "ensemble", "transfer", "cyclic", "fedavg"]
+
+
+def _split_commas(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return [value] if isinstance(value, int | float) else value
+
+
+def _scheme_list(value: Any) -> Any:
+    names = [str(name).lower() for name in _split_commas(value)]
+    return get_args(SchemeName) if names == ["all"] else list(dict.fromkeys(names))
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str | Path) else value
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Names = Annotated[tuple[Text, ...], BeforeValidator(_split_commas)]
+Rules = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+Files = Annotated[tuple[Path, ...], BeforeValidator(_one_or_many)]
+Schemes = Annotated[tuple[SchemeName, ...], BeforeValidator(_scheme_list)]
+Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], BeforeValidator(_split_commas)]
+
+
+def _setting(default: Any, group: str, description: str, **limits: Any) -> Any:
+    return Field(default, title=group, description=description, **limits)
+
+
+class Plan(BaseModel):
+    """`None` leaves a setting to the study: see `with_defaults`, and tuning."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    data: Files = _setting((), "Data", "A table, one table a site, or an .npz of images.")
+    outcome: Text | None = _setting(None, "Outcome", "The column to predict.")
+    positive: Text | None = _setting(None, "Outcome", "The outcome's value that is the event.")
+    negative: Names = _setting((), "Outcome", "The outcome's values that are not the event.")
+
+    site: Text | None = _setting(None, "Data", "The column that names each row's site.")
+    sites: int | None = _setting(None, "Data", "Simulate this many sites.", ge=2, le=1000)
+    split: Literal["equal", "unequal", "skewed"] = _setting(
+        "equal", "Data", "Simulated sites are equal, unequal (in size) or skewed (in labels)."
+    )
+    patient: Text | None = _setting(None, "Data", "The column that identifies a patient.")
+    features: Names = _setting((), "Data", "Use only these columns: names, FIRST:LAST or @file.")
+    exclude: Names = _setting((), "Data", "Leave these columns out.")
+    categorical: Names = _setting((), "Data", "Columns whose numbers are category codes.")
+    missing: Rules = _setting((), "Data", "COLS=VALUE: a value that means missing. Repeatable.")
+    where: Rules = _setting((), "Data", "Keep rows where COL=A,B or COL>=1 holds. Repeatable.")
+    columns: Names = _setting((), "Data", "The column names of a file with no header.")
+
+    schemes: Schemes | None = _setting(
+        None, "Training", f"Any of {', '.join(get_args(SchemeName))}; or all.", min_length=1
+    )
+    model: Literal["linear", "mlp", "cnn", "custom"] | None = _setting(
+        None, "Training", "linear (the default for tables), mlp, or cnn (the default for images)."
+    )
+    hidden: Widths = _setting((64,), "Training", "The mlp's hidden layer widths.", min_length=1)
+    dropout: float = _setting(0.0, "Training", "Dropout rate of the mlp or cnn.", ge=0, lt=1)
+    standardise: bool = _setting(True, "Training", "Scale features or channels to unit variance.")
+    rounds: int | None = _setting(
+        None, "Training", "Train this many rounds, with no early stopping.", ge=1, le=10_000
+    )
+    local_epochs: int = _setting(
+        1, "Training", "Passes over a site's rows in its turn (fedavg, cyclic).", ge=1, le=1000
+    )
+    batch_size: int = _setting(32, "Training", "Rows in an optimiser step.", ge=1)
+    learning_rate: float | None = _setting(
+        None, "Training", "Adam's learning rate; tuned if left out.", gt=0
+    )
+    weight_decay: float | None = _setting(
+        None, "Training", "L2 penalty on weights; tuned if left out.", ge=0
+    )
+    weighting: Literal["size", "equal"] = _setting(
+        "size", "Training", "Combine the sites' models by size, or as equal."
+    )
+    site_dropout: float = _setting(
+        0.0, "Training", "The chance that a site misses a fedavg round.", ge=0, lt=1
+    )
+    cyclic_round: Literal["cycle", "epoch"] = _setting(
+        "cycle", "Training", "A round of cyclic is a whole cycle, or one epoch at one site."
+    )
+    folds: int | None = _setting(
+        None, "Training", "Cross-validation folds (tables: 5); 1 is a hold-out.", ge=1, le=20
+    )
+    seed: int = _setting(0, "Training", "Fixes every random choice.", ge=0, lt=2**63)
+
+    audit_runs: int | None = _setting(
+        None, "Privacy", "Reference runs (tables: 32, images: 4); 0 for no audit.", ge=0, le=256
+    )
+    min_cell: int = _setting(5, "Privacy", "The fewest patients behind any figure shown.", ge=1)
+
+    jobs: int | None = _setting(None, "Machine", "Cores to use; all if left out.", ge=1)
+    device: Literal["auto", "cpu", "cuda"] = _setting("auto", "Machine", "auto, cpu or cuda.")
+
+    @classmethod
+    def of(cls, **settings: Any) -> Self:
+        """A plan, or a refusal that lists every bad setting."""
+        try:
+            return cls(**{name: value for name, value in settings.items() if value is not None})
+        except ValidationError as error:
+            raise Refusal(*(_explain(problem) for problem in error.errors())) from None
+
+    @classmethod
+    def read(cls, path: Path, **overrides: Any) -> Self:
+        """A plan from TOML. Its data paths are relative to the file."""
+        try:
+            settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise Refusal(f"{path} cannot be read as a plan: {error}.") from None
+        version = settings.pop("format", FORMAT_VERSION)
+        if version != FORMAT_VERSION:
+            raise Refusal(f"{path} is a plan of format {version}: upgrade Crossward to read it.")
+        plan = cls.of(**settings)
+        return plan.changed(**{"data": [path.parent / file for file in plan.data], **overrides})
+
+    def changed(self, **settings: Any) -> Self:
+        return self.of(**{**self.model_dump(), **settings})
+
+    def with_defaults(self, images: bool) -> Self:
+        """Fills in the settings whose default depends on the kind of data."""
+        defaults = _IMAGE_DEFAULTS if images else _TABLE_DEFAULTS
+        return self.of(**{**defaults, **self.model_dump(exclude_none=True)})
+
+    def to_toml(self) -> str:
+        settings = self.model_dump(mode="json", exclude_none=True, exclude={"jobs", "device"})
+        settings["data"] = [str(file.resolve()) for file in self.data]
+        return tomli_w.dumps({"format": FORMAT_VERSION, **settings})
+
+
+_TABLE_DEFAULTS = {
+    "schemes": "alone,pooled,ensemble,cyclic,fedavg",
+    "model": "linear",
+    "folds": 5,
+    "audit_runs": 32,
+}
+_IMAGE_DEFAULTS = {
+    "schemes": "alone,pooled,fedavg",
+    "model": "cnn",
+    "folds": 1,
+    "audit_runs": 4,
+    "learning_rate": 0.001,
+    "weight_decay": 0.0,
+}
+
+
+def flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+def _explain(problem: Any) -> str:
+    name = str(problem["loc"][0])
+    if problem["type"] == "extra_forbidden":
+        return f"'{name}' is not a setting. `crossward study --help` lists them."
+    return f"{flag(name)} cannot be {problem['input']!r}. {problem['msg']}."

@@ -1,0 +1,50 @@
+"""What a model takes in and gives out, agreed between sites by name. It holds no rows."""
+
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Feature(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    kind: Literal["number", "category"]
+    levels: tuple[str, ...] = ()
+    """The categories with an input of their own. Any other is `other`, and sets no input."""
+    flags_missing: bool = False
+    """Whether an input marks the rows where this feature is missing."""
+
+
+class Schema(BaseModel):
+    """A table's inputs are its numbers, then each feature's levels and missing flag.
+
+    An image's inputs are its channels.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    outcome: str
+    classes: tuple[str, ...]
+    features: tuple[Feature, ...] = ()
+    image_shape: tuple[int, int, int] | None = None
+    """Height, width and channels."""
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        return [feature.name for feature in self.features if feature.kind == "number"]
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        if self.image_shape:
+            return [f"channel {channel}" for channel in range(self.image_shape[2])]
+        names = list(self.numbers)
+        for feature in self.features:
+            names += [f"{feature.name} = {level}" for level in feature.levels]
+            names += [f"{feature.name} is missing"] * feature.flags_missing
+        return names
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.image_shape or (len(self.input_names),)
