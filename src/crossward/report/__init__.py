@@ -1,0 +1,1 @@
+"""Results as sentences, a terminal summary and one self-contained HTML page."""

@@ -1,0 +1,103 @@
+"""Which scheme leads, and which gains over training alone are more than chance."""
+
+from enum import StrEnum
+
+from scipy.special import stdtrit
+
+from crossward.report.estimates import Estimate, utility_estimates
+from crossward.results import Results
+
+FALSE_ALARM_RATE = 0.05
+FEWEST_EVENTS = 10
+BASELINES = ("alone", "pooled")
+
+
+class Verdict(StrEnum):
+    GAIN = "clear gain"
+    LOSS = "clear loss"
+    UNCLEAR = "no clear difference"
+    NONE = "no verdict"
+
+
+class Comparison:
+    """The schemes of a study, compared on its primary metric."""
+
+    def __init__(self, results: Results) -> None:
+        self.utility = utility_estimates(results.utility)
+        self.schemes = self.utility.distinct("scheme")
+        self.sites = [str(site) for site in results.sites["site"]]
+        self.binary = len(results.schema.classes) == 2
+        self.collaborative = [scheme for scheme in self.schemes if scheme not in BASELINES]
+        self.has_alone = "alone" in self.schemes
+        has_auc = any(
+            self.utility.get(scheme=scheme, scope="mean", metric="auc").known
+            for scheme in self.schemes
+        )
+        self.metric = "auc" if has_auc else "log_loss"
+        self.ranked = sorted(
+            (scheme for scheme in self.collaborative if self.score(scheme).known),
+            key=lambda scheme: self.score(scheme).value,
+            reverse=has_auc,
+        )
+        self.leader = self.ranked[0] if self.ranked else None
+
+    def score(self, scheme: str, site: str | None = None) -> Estimate:
+        """The primary metric at a site, or its mean over sites."""
+        return self._figure(scheme, site, self.metric)
+
+    def gain(self, scheme: str, site: str | None = None) -> Estimate:
+        return self._figure(scheme, site, f"{self.metric}_gain")
+
+    def verdict(self, scheme: str, site: str | None = None) -> Verdict:
+        if self.why_no_verdict(scheme, site):
+            return Verdict.NONE
+        # The leader is picked after seeing the figures, so site verdicts pay for every scheme too.
+        comparisons = len(self.collaborative) * (1 if site is None else len(self.sites))
+        gain = self.gain(scheme, site)
+        margin = (gain.high - gain.low) / 2 * _widening(gain, comparisons)
+        # An interval of no width means that the variance could not be estimated.
+        if margin == 0 or abs(gain.value) <= margin:
+            return Verdict.UNCLEAR
+        return Verdict.GAIN if gain.value > 0 else Verdict.LOSS
+
+    def why_no_verdict(self, scheme: str, site: str | None = None) -> str:
+        """Empty where there is a verdict."""
+        if scheme in BASELINES:
+            return "not a way to collaborate"
+        gain = self.gain(scheme, site)
+        if not gain.known:
+            return gain.reason
+        if site is not None and (too_few := self.too_few(scheme, site)):
+            return too_few
+        return "" if gain.has_interval else "the gain has no interval"
+
+    def too_few(self, scheme: str, site: str) -> str:
+        """What the site lacks for its interval to be trusted; empty if nothing."""
+        gain = self.gain(scheme, site)
+        if gain.patients is None or (self.binary and gain.events is None):
+            return "counts too small to show"
+        if gain.events is None:
+            enough = gain.patients >= 2 * FEWEST_EVENTS
+            return "" if enough else f"under {2 * FEWEST_EVENTS} patients evaluated"
+        if gain.events < FEWEST_EVENTS:
+            return f"under {FEWEST_EVENTS} events evaluated"
+        if gain.patients - gain.events < FEWEST_EVENTS:
+            return f"under {FEWEST_EVENTS} non-events evaluated"
+        return ""
+
+    def _figure(self, scheme: str, site: str | None, metric: str) -> Estimate:
+        scope = "mean" if site is None else "site"
+        return self.utility.get(scheme=scheme, scope=scope, group=site or "", metric=metric)
+
+
+def _widening(gain: Estimate, comparisons: int) -> float:
+    """How much wider than a 95% interval Bonferroni's is.
+
+    The tables hold no degrees of freedom. The rarer outcome's count errs towards heavy tails.
+    """
+    count = gain.patients or FEWEST_EVENTS
+    if gain.events is not None:
+        count = min(gain.events, count - gain.events)
+    freedom = max(count - 1, 1)
+    adjusted = stdtrit(freedom, 1 - FALSE_ALARM_RATE / 2 / comparisons)
+    return float(adjusted / stdtrit(freedom, 0.975))

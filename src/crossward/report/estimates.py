@@ -1,0 +1,83 @@
+"""Looks up figures in the tidy tables of a study."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure with its 95% interval, or the reason that there is none."""
+
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    patients: int | None = None
+    events: int | None = None
+    note: str = ""
+
+    @property
+    def known(self) -> bool:
+        return math.isfinite(self.value)
+
+    @property
+    def has_interval(self) -> bool:
+        return self.known and math.isfinite(self.low) and math.isfinite(self.high)
+
+    @property
+    def reason(self) -> str:
+        return self.note.rstrip(".") or "not estimated"
+
+
+class Estimates:
+    """A tidy table, indexed by the columns that name a figure."""
+
+    def __init__(self, table: pd.DataFrame, keys: tuple[str, ...]) -> None:
+        self._keys = keys
+        self._figures = {
+            tuple(text_of(row[key]) for key in keys): Estimate(
+                number_of(row["value"]),
+                number_of(row["low"]),
+                number_of(row["high"]),
+                count_of(row.get("patients")),
+                count_of(row.get("events")),
+                text_of(row.get("note")),
+            )
+            for row in table.to_dict("records")
+        }
+
+    def get(self, **key: str) -> Estimate:
+        """The figure, or an unknown one. `group` may be left out where the scope has none."""
+        wanted = {"group": "", **key}
+        return self._figures.get(tuple(wanted[name] for name in self._keys), Estimate())
+
+    def distinct(self, column: str, **where: str) -> list[str]:
+        """A column's values among the matching rows, in the table's order."""
+        keys = list(self._figures)
+        for name, value in where.items():
+            position = self._keys.index(name)
+            keys = [key for key in keys if key[position] == value]
+        position = self._keys.index(column)
+        return list(dict.fromkeys(key[position] for key in keys))
+
+
+def utility_estimates(table: pd.DataFrame) -> Estimates:
+    return Estimates(table, ("scheme", "scope", "group", "metric"))
+
+
+def privacy_estimates(table: pd.DataFrame) -> Estimates:
+    return Estimates(table, ("scheme", "observer", "attack", "scope", "group", "metric"))
+
+
+def number_of(cell: Any) -> float:
+    return math.nan if pd.isna(cell) else float(cell)
+
+
+def count_of(cell: Any) -> int | None:
+    return None if pd.isna(cell) else int(cell)
+
+
+def text_of(cell: Any) -> str:
+    return "" if pd.isna(cell) else str(cell)

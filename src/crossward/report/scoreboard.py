@@ -1,0 +1,54 @@
+"""The table of schemes, with performance beside risk."""
+
+from crossward.report.comparison import BASELINES, Comparison, Verdict
+from crossward.report.exposure import Audit
+from crossward.report.tables import Cell, Table, empty_cell, figure_cell
+from crossward.report.wording import METRICS, SCHEMES, signed
+
+
+def scoreboard(comparison: Comparison, audit: Audit) -> Table:
+    schemes = in_reading_order(comparison)
+    columns = {
+        "Scheme": [Cell(name, SCHEMES.get(name, ""), scheme=name) for name in schemes],
+        f"Mean {METRICS[comparison.metric]}": [
+            figure_cell(comparison.score(name)) for name in schemes
+        ],
+    }
+    caption = "The mean weights each site's own figure by its patients. Ranges are 95% intervals."
+    if comparison.has_alone and len(schemes) > 1:
+        columns["Gain over alone"] = [
+            Cell() if name == "alone" else figure_cell(comparison.gain(name), signed)
+            for name in schemes
+        ]
+        columns["Verdict"] = [_verdict(comparison, name) for name in schemes]
+        caption += (
+            " A positive gain is better. Verdicts allow for the number of schemes, so they are "
+            "stricter than the intervals."
+        )
+    if audit.schemes:
+        observer = "outsider" if "outsider" in audit.observers else audit.observers[0]
+        columns["Attack AUC"] = [
+            figure_cell(audit.exposure(name, observer).auc)
+            if observer in audit.observers_of(name)
+            else empty_cell("not audited")
+            for name in schemes
+        ]
+        caption += f" Attack AUC is that of the {observer}'s strongest attack; chance is 0.5."
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table("", list(columns), rows, caption)
+
+
+def in_reading_order(comparison: Comparison) -> list[str]:
+    """Collaborative schemes from the best estimate down, then the baselines."""
+    baselines = [name for name in BASELINES if name in comparison.schemes]
+    return list(dict.fromkeys([*comparison.ranked, *comparison.collaborative, *baselines]))
+
+
+def verdict_cell(verdict: Verdict, reason: str = "") -> Cell:
+    return Cell(verdict.value, reason, strong=verdict in (Verdict.GAIN, Verdict.LOSS))
+
+
+def _verdict(comparison: Comparison, scheme: str) -> Cell:
+    if scheme in BASELINES:
+        return Cell("baseline" if scheme == "alone" else "benchmark")
+    return verdict_cell(comparison.verdict(scheme))

@@ -1,0 +1,86 @@
+"""Names and numbers, written the same way in every output."""
+
+from collections.abc import Callable, Sequence
+
+from crossward.report.estimates import Estimate
+
+SCHEMES = {
+    "alone": "each site trains on its own patients",
+    "pooled": "a benchmark that needs all records in one place",
+    "average": "the sites' models are averaged once",
+    "ensemble": "the sites' models' predictions are averaged",
+    "transfer": "one model passes once from site to site",
+    "cyclic": "one model goes round the sites repeatedly",
+    "fedavg": "the sites' models are averaged every round",
+    "fedprox": "fedavg, with each site held near the shared model",
+    "scaffold": "fedavg, corrected for each site's drift",
+    "fedadam": "fedavg, with adaptive steps at the server",
+    "personalised": "the shared model is adapted at each site",
+    "newton": "regression fitted from the sites' summed derivatives",
+}
+OBSERVERS = {
+    "outsider": "an outsider who holds the released model",
+    "insider": "a participating site",
+    "coalition": "a coalition of all sites but one",
+    "server": "the coordinating server",
+    "server_secure": "the server under secure aggregation",
+}
+ATTACKS = {
+    "loss": "guesses that the patients whom the model fits best were in its training data",
+    "shokri": "learns, class by class, how predictions for members and non-members differ",
+    "lira": "tests each patient against models trained with and without that patient",
+    "rmia": "compares the model's confidence in a patient with that of reference models",
+    "best": "is the strongest attack or combination, chosen on runs that it is not scored on",
+}
+METRICS = {"auc": "AUC", "accuracy": "accuracy", "log_loss": "log loss", "brier": "Brier score"}
+MOST_NAMES = 8
+
+Format = Callable[[float], str]
+
+
+def decimal(value: float) -> str:
+    # A fourth place keeps a small gain, or an interval's end, from reading as exactly zero.
+    places = 4 if 0.00005 <= abs(value) < 0.0005 else 3
+    text = f"{value:.3g}" if abs(value) >= 1000 else f"{value:z.{places}f}"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def signed(value: float) -> str:
+    return ("+" if value >= 0.00005 else "") + decimal(value)
+
+
+def per_hundred(rate: float) -> str:
+    return f"{100 * rate:z.{2 if 0 < rate < 0.005 else 1}f}"
+
+
+def percent(rate: float) -> str:
+    return per_hundred(rate) + "%"
+
+
+def interval(estimate: Estimate, write: Format = decimal) -> str:
+    return f"{write(estimate.low)} to {write(estimate.high)}" if estimate.has_interval else ""
+
+
+def with_interval(estimate: Estimate, write: Format = decimal) -> str:
+    bounds = f"95% interval {interval(estimate, write)}" if estimate.has_interval else "no interval"
+    return f"{write(estimate.value)} ({bounds})"
+
+
+def listed(names: Sequence[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
+
+
+def listed_sites(names: Sequence[str]) -> str:
+    return listed(names) if len(names) <= MOST_NAMES else f"{len(names)} sites"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def observer_name(observer: str) -> str:
+    return OBSERVERS.get(observer, f"the observer {observer}")
