@@ -3,7 +3,15 @@
 from crossward.report.comparison import Comparison, Verdict
 from crossward.report.exposure import Audit
 from crossward.report.risk import risk_sentences
-from crossward.report.wording import METRICS, decimal, listed, listed_sites, signed, with_interval
+from crossward.report.wording import (
+    METRICS,
+    SCHEMES,
+    decimal,
+    listed,
+    listed_or_counted,
+    signed,
+    with_interval,
+)
 from crossward.results import Results
 
 
@@ -96,7 +104,7 @@ def _leader(comparison: Comparison) -> str:
             text += " That could be chance, given how many schemes were compared."
         else:
             text += " Neither a gain nor a loss is ruled out."
-    return text
+    return text + (f" In {scheme}, {SCHEMES[scheme]}." if scheme in SCHEMES else "")
 
 
 def _sites(comparison: Comparison) -> str:
@@ -110,7 +118,7 @@ def _sites(comparison: Comparison) -> str:
     parts = []
     for verdict, reason in sorted(groups, key=lambda key: list(Verdict).index(key[0])):
         sites = groups[verdict, reason]
-        where = "any site" if sites == comparison.sites else listed_sites(sites)
+        where = "any site" if sites == comparison.sites else listed_or_counted(sites, "sites")
         if verdict in (Verdict.GAIN, Verdict.LOSS):
             parts.append(f"a {verdict} at {'every site' if sites == comparison.sites else where}")
         else:

@@ -30,7 +30,11 @@ class Audit:
         self.privacy = privacy_estimates(results.privacy)
         self.schemes = self.privacy.distinct("scheme")
         self.observers = self.privacy.distinct("observer")
-        self.sites = self.privacy.distinct("group", scope="site")
+        self._groups = {
+            scope: self.privacy.distinct("group", scope=scope)
+            for scope in ("overall", "site", "class")
+        }
+        self.sites = self._groups["site"]
 
     def observers_of(self, scheme: str) -> list[str]:
         return self.privacy.distinct("observer", scheme=scheme)
@@ -39,10 +43,19 @@ class Audit:
         """The scheme to describe in full: the leading one, where it was audited."""
         return leader if leader is not None and leader in self.schemes else self.schemes[-1]
 
-    def exposure(self, scheme: str, observer: str, site: str | None = None) -> Exposure:
+    def exposed(self, scheme: str, observer: str, scope: str) -> list[str]:
+        """The sites or classes with a clear leak, which a figure over all patients can hide."""
+        return [
+            group
+            for group in self._groups[scope]
+            if self.exposure(scheme, observer, scope, group).leaks
+        ]
+
+    def exposure(
+        self, scheme: str, observer: str, scope: str = "overall", group: str = ""
+    ) -> Exposure:
         attacks = self.privacy.distinct("attack", scheme=scheme, observer=observer)
-        where = {"scheme": scheme, "observer": observer, "group": site or ""}
-        where["scope"] = "overall" if site is None else "site"
+        where = {"scheme": scheme, "observer": observer, "scope": scope, "group": group}
         # `best` was chosen on other runs, so it is not flattered as a maximum taken here is.
         if self.privacy.get(**where, attack="best", metric="auc").known:
             attacks = ["best"]
@@ -56,7 +69,7 @@ class Audit:
             for figure in figures[metric]
             if figure.has_interval
         ]
-        comparisons = len(tests) * (1 if site is None else len(self.sites))
+        comparisons = len(tests) * len(self._groups[scope])
         return Exposure(
             auc=_highest(figures["auc"]),
             identified=_highest(figures["tpr_at_1pct_fpr"]),

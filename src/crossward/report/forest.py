@@ -14,6 +14,7 @@ from crossward.report.wording import listed
 LINE_HEIGHT = 0.23
 LETTER_WIDTH = 0.078
 LONGEST_LABEL = 21
+_OVER_GRID = {"facecolor": "white", "linewidth": 0, "pad": 1}
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,15 @@ def _label(axes: Axes, lines: list[Line]) -> None:
         label = _shortened(line.label)
         axes.text(-0.03, y + 0.2, label, transform=margin, ha="right", weight=weight)
         if not line.estimate.known:
-            axes.text(0.02, y + 0.2, "no estimate", transform=margin, color=MUTED, style="italic")
+            axes.text(
+                0.02,
+                y + 0.2,
+                "no estimate",
+                transform=margin,
+                color=MUTED,
+                style="italic",
+                bbox=_OVER_GRID,
+            )
 
 
 def _plot(axes: Axes, lines: list[Line]) -> None:

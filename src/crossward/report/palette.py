@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
 
 INK, MUTED, RULE = "#1d2733", "#566270", "#e1e5ea"
 
@@ -41,8 +42,8 @@ def swatch(scheme: str) -> Markup:
     """The scheme's marker, to stand beside its name in text."""
     colour, marker = look(scheme)
     style = MarkerStyle(marker)
-    outline = style.get_path().transformed(style.get_transform().frozen().scale(20, -20))
-    points = " ".join(f"{x:.0f},{y:.0f}" for x, y in np.asarray(outline.to_polygons()[0]))
+    outline = style.get_path().transformed(style.get_transform() + Affine2D().scale(20, -20))
+    points = " ".join(f"{x:.1f},{y:.1f}" for x, y in np.asarray(outline.to_polygons()[0]))
     return Markup(
         '<svg class="swatch" viewBox="-15 -15 30 30" aria-hidden="true">'
         '<polygon points="{}" fill="{}"/></svg>'

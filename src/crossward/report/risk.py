@@ -4,7 +4,7 @@ from crossward.report.exposure import Audit
 from crossward.report.wording import (
     interval,
     listed,
-    listed_sites,
+    listed_or_counted,
     observer_name,
     per_hundred,
     with_interval,
@@ -23,13 +23,16 @@ def risk_sentences(results: Results, audit: Audit, leader: str | None) -> list[s
     if not audit.schemes:
         return ["No privacy audit was run, so what these models reveal about patients is unknown."]
     scheme = audit.featured(leader)
-    sentences = [_observer(audit, scheme, observer) for observer in audit.observers_of(scheme)]
+    sentences = [
+        _observer(audit, scheme, observer, results.schema.outcome)
+        for observer in audit.observers_of(scheme)
+    ]
     if leaking := [other for other in audit.schemes if other != scheme and _leaks(audit, other)]:
         sentences.append(f"Among the other schemes, the audit found a leak in {listed(leaking)}.")
     if any(finding.code == "diverged" for finding in results.findings):
         sentences.append(
-            "Some training failed (see the findings). A failed model looks private because it "
-            "has learnt nothing, so read each scheme's risk beside its performance."
+            "Some training failed (see the findings). A failed model can look private, so read "
+            "each scheme's risk beside its performance."
         )
     return [*sentences, LIMITS]
 
@@ -38,7 +41,7 @@ def _leaks(audit: Audit, scheme: str) -> bool:
     return any(audit.exposure(scheme, observer).leaks for observer in audit.observers_of(scheme))
 
 
-def _observer(audit: Audit, scheme: str, observer: str) -> str:
+def _observer(audit: Audit, scheme: str, observer: str, outcome: str) -> str:
     exposure, who = audit.exposure(scheme, observer), observer_name(observer)
     auc, identified = exposure.auc, exposure.identified
     if not auc.known:
@@ -52,8 +55,8 @@ def _observer(audit: Audit, scheme: str, observer: str) -> str:
         text = f"The audit cannot say whether {scheme} reveals its training patients to {who}."
     else:
         text = (
-            f"The audit found no clear sign that, with {scheme}, {who} can tell whether a patient "
-            "was in the training data. That does not show that nothing leaks."
+            f"Over all patients, the audit of {scheme} found no clear sign that {who} can tell "
+            "who was in the training data. That does not show that nothing leaks."
         )
     text += f" The strongest attack's AUC is {with_interval(auc)}, where chance is 0.5."
     if identified.known:
@@ -63,6 +66,9 @@ def _observer(audit: Audit, scheme: str, observer: str) -> str:
             f"{per_hundred(identified.value)} in 100 training patients"
             f"{f' (95% interval {bounds})' if bounds else ''}, where chance is 1."
         )
-    if sites := [site for site in audit.sites if audit.exposure(scheme, observer, site).leaks]:
-        text += f" Site by site, a leak is clear at {listed_sites(sites)}."
+    if sites := audit.exposed(scheme, observer, "site"):
+        text += f" Site by site, a leak is clear at {listed_or_counted(sites, 'sites')}."
+    if classes := audit.exposed(scheme, observer, "class"):
+        names = [f"{outcome} = {name}" for name in classes]
+        text += f" Class by class, a leak is clear for {listed_or_counted(names, 'classes')}."
     return text

@@ -8,15 +8,15 @@ SCHEMES = {
     "alone": "each site trains on its own patients",
     "pooled": "a benchmark that needs all records in one place",
     "average": "the sites' models are averaged once",
-    "ensemble": "the sites' models' predictions are averaged",
+    "ensemble": "each site trains a model, and their predictions are averaged",
     "transfer": "one model passes once from site to site",
     "cyclic": "one model goes round the sites repeatedly",
     "fedavg": "the sites' models are averaged every round",
-    "fedprox": "fedavg, with each site held near the shared model",
-    "scaffold": "fedavg, corrected for each site's drift",
-    "fedadam": "fedavg, with adaptive steps at the server",
+    "fedprox": "models are averaged every round, and each site stays near the average",
+    "scaffold": "models are averaged every round, corrected for each site's drift",
+    "fedadam": "the server takes adaptive steps from the sites' averaged updates",
     "personalised": "the shared model is adapted at each site",
-    "newton": "regression fitted from the sites' summed derivatives",
+    "newton": "a regression is fitted from the sites' summed derivatives",
 }
 OBSERVERS = {
     "outsider": "an outsider who holds the released model",
@@ -70,8 +70,8 @@ def listed(names: Sequence[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
 
 
-def listed_sites(names: Sequence[str]) -> str:
-    return listed(names) if len(names) <= MOST_NAMES else f"{len(names)} sites"
+def listed_or_counted(names: Sequence[str], plural: str) -> str:
+    return listed(names) if len(names) <= MOST_NAMES else f"{len(names)} {plural}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,7 +6,7 @@ from crossward.report.forest import Forest, Line, forest_panels, missing_notes
 from crossward.report.scoreboard import in_reading_order
 from crossward.report.sections.section import Block, Material, Section
 from crossward.report.tables import Cell, Table, figure_cell
-from crossward.report.wording import ATTACKS, decimal, observer_name, percent
+from crossward.report.wording import ATTACKS, METRICS, decimal, observer_name, percent
 
 COLUMNS = {
     "auc": ("Attack AUC", decimal),
@@ -22,7 +22,7 @@ def privacy_section(material: Material) -> Section | None:
     ordered = dict.fromkeys([*in_reading_order(material.comparison), *audit.schemes])
     schemes = [scheme for scheme in ordered if scheme in audit.schemes]
     blocks: list[Block] = [_introduction(audit)]
-    blocks += [_attacks(audit, schemes, observer) for observer in audit.observers]
+    blocks += [_attacks(material, schemes, observer) for observer in audit.observers]
     if audit.sites:
         blocks.append(_by_site(audit, audit.featured(material.comparison.leader)))
     for observer in audit.observers:
@@ -40,14 +40,17 @@ def _introduction(audit: Audit) -> str:
     ) + "".join(f" The {name} attack {ATTACKS[name]}." for name in attacks)
 
 
-def _attacks(audit: Audit, schemes: list[str], observer: str) -> Table:
+def _attacks(material: Material, schemes: list[str], observer: str) -> Table:
+    audit = material.audit
     present = audit.privacy.distinct("metric", observer=observer, scope="overall")
     columns = {metric: column for metric, column in COLUMNS.items() if metric in present}
     rows = []
     for scheme in schemes:
+        if observer not in audit.observers_of(scheme):
+            continue
         where = {"scheme": scheme, "observer": observer, "scope": "overall"}
+        name = Cell(scheme, _risk_beside_utility(material, scheme, observer), scheme=scheme)
         for position, attack in enumerate(audit.privacy.distinct("attack", **where)):
-            name = Cell(scheme, audit.exposure(scheme, observer).verdict, scheme=scheme)
             figures = [
                 figure_cell(audit.privacy.get(**where, attack=attack, metric=metric), write)
                 for metric, (_, write) in columns.items()
@@ -62,11 +65,18 @@ def _attacks(audit: Audit, schemes: list[str], observer: str) -> Table:
     )
 
 
+def _risk_beside_utility(material: Material, scheme: str, observer: str) -> str:
+    """A model that learnt nothing leaks nothing, so a verdict never stands alone."""
+    score, metric = material.comparison.score(scheme), METRICS[material.comparison.metric]
+    utility = f"model's mean {metric} {decimal(score.value)}" if score.known else score.reason
+    return f"{material.audit.exposure(scheme, observer).verdict}; {utility}"
+
+
 def _by_site(audit: Audit, scheme: str) -> Table:
     rows = []
     for site in audit.sites:
         for position, observer in enumerate(audit.observers_of(scheme)):
-            exposure = audit.exposure(scheme, observer, site)
+            exposure = audit.exposure(scheme, observer, "site", site)
             rows.append(
                 [
                     Cell("" if position else site),

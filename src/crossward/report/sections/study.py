@@ -70,7 +70,7 @@ def _inputs(results: Results) -> str:
     schema = results.schema
     if schema.image_shape:
         height, width, channels = schema.image_shape
-        return f"The inputs are images of {height} by {width} pixels in {counted(channels, 'channel')}."
+        return f"The inputs are {height} by {width} pixel images in {counted(channels, 'channel')}."
     names = [feature.name for feature in schema.features]
     shown = names if len(names) <= 60 else [*names[:50], f"{len(names) - 50:,} more"]
     return f"The models use {counted(len(names), 'feature')}: {listed(shown)}."
@@ -100,8 +100,8 @@ def _evaluation(material: Material) -> str:
     else:
         text = (
             f"{f'{folds}-fold cross' if folds else 'Cross'}-validation by patient, inside each "
-            "site. Intervals come from patient-level variances, multiplied by 1 + K/(K\N{MINUS SIGN}1) "
-            "for K folds because folds share training rows."
+            "site. Intervals come from patient-level variances, multiplied by "
+            "1 + K/(K\N{MINUS SIGN}1) for K folds because folds share training rows."
         )
     text += (
         f" The primary metric is each site's own {METRICS[comparison.metric]}, averaged over "
