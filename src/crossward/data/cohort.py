@@ -1,12 +1,13 @@
 """The records of a study, checked and typed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from crossward.errors import Finding
+from crossward.plan import Plan
 
 # A table's columns are float64 (NaN is missing) or pandas categories of text. Images are an array
 # [rows, height, width, channels].
@@ -29,3 +30,5 @@ class Cohort:
     test: NDArray[np.bool_] | None = None
     """The rows of the file's own test split, where it has one."""
     findings: tuple[Finding, ...] = ()
+    plan: Plan = field(default_factory=Plan)
+    """The plan with its columns named as the data names them, and no range or @file left."""

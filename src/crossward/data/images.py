@@ -1,0 +1,152 @@
+"""Images in an .npz, under the names that Keras or MedMNIST give its arrays."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.lib.npyio import NpzFile
+from numpy.typing import NDArray
+
+from crossward.data.cohort import Cohort
+from crossward.data.files import require_file
+from crossward.data.outcome import read_outcome
+from crossward.data.simulate import simulate_sites
+from crossward.data.spelling import listing, value_or_blank
+from crossward.data.table import Column
+from crossward.errors import Refusal, refuse_if_any
+from crossward.plan import Plan, flag
+
+OUTCOME = "label"
+# The name of each split's images, and of their labels.
+_TRAIN = {"x_train": "y_train", "train_images": "train_labels", "images": "labels", "x": "y"}
+_VALIDATION = {"x_val": "y_val", "x_valid": "y_valid", "val_images": "val_labels"}
+_TEST = {"x_test": "y_test", "test_images": "test_labels"}
+_TABLE_SETTINGS = ("site", "patient", "features", "exclude", "missing", "where", "columns")
+_MOST_CHANNELS = 4
+
+
+def load_images(path: Path, plan: Plan) -> Cohort:
+    _refuse_table_settings(path, plan)
+    with _opened(path) as arrays:
+        train = _required(_split(arrays, _TRAIN), arrays, path)
+        keys = [key for key in (train, _split(arrays, _VALIDATION), _split(arrays, _TEST)) if key]
+        images = [_images(arrays[key], key, path) for key in keys]
+        labels = [_labels(arrays, k, len(x), path) for k, x in zip(keys, images, strict=True)]
+    forms = [f"{_size(part.shape[1:])} {part.dtype}" for part in images]
+    if len(set(forms)) > 1:
+        found = ", ".join(f"'{key}' is {form}" for key, form in zip(keys, forms, strict=True))
+        raise Refusal(f"{path}: its images differ: {found}. Give them one size and type.")
+    test = np.repeat([key.lower() in _TEST for key in keys], [len(part) for part in images])
+    # Labels are class numbers, never a measurement or a yes, a no and a stray third value.
+    as_classes = plan.model_copy(update={"categorical": (OUTCOME,)})
+    outcome, findings = read_outcome(Column.joined(labels), OUTCOME, as_classes)
+    patient = np.arange(len(test))
+    sites = simulate_sites(plan, outcome.codes, patient, test)
+    return Cohort(
+        features=np.concatenate(images),
+        outcome_name=OUTCOME,
+        classes=outcome.names,
+        outcome=outcome.codes,
+        site_names=sites.names,
+        site=sites.codes,
+        patient=patient,
+        test=test if test.any() else None,
+        findings=tuple(findings),
+        plan=plan,
+    )
+
+
+def load_new_images(path: Path, shape: tuple[int, int, int]) -> NDArray[np.generic]:
+    """The test split if there is one, else the training images."""
+    with _opened(path) as arrays:
+        key = _required(_split(arrays, _TEST) or _split(arrays, _TRAIN), arrays, path)
+        images = _images(arrays[key], key, path)
+    if images.shape[1:] != shape:
+        raise Refusal(
+            f"{path}: '{key}' holds images of {_size(images.shape[1:])}, but the model takes "
+            f"{_size(shape)} (height, width, channels). Resize them."
+        )
+    return images
+
+
+def _refuse_table_settings(path: Path, plan: Plan) -> None:
+    given = [setting for setting in _TABLE_SETTINGS if getattr(plan, setting)]
+    given += ["outcome"] * ((plan.outcome or OUTCOME).casefold() not in (OUTCOME, "labels"))
+    problems = [f"{path} holds images, which have no columns: drop {flag(s)}." for s in given]
+    if plan.sites is None:
+        problems.append(f"{path} names no sites. Simulate some, as in --sites 3.")
+    refuse_if_any(problems)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[NpzFile]:
+    require_file(path)
+    try:
+        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
+            yield arrays
+    except Refusal:
+        raise
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise Refusal(
+            f"{path} cannot be read as an .npz: {error}. Save plain arrays with numpy.savez."
+        ) from None
+
+
+def _split(arrays: NpzFile, names: dict[str, str]) -> str | None:
+    return next((key for name in names for key in arrays.files if key.lower() == name), None)
+
+
+def _required(key: str | None, arrays: NpzFile, path: Path) -> str:
+    if key is None:
+        raise Refusal(
+            f"{path} holds {listing(arrays.files) or 'nothing'}. Name its images x_train or "
+            "train_images, and their labels y_train or train_labels."
+        )
+    return key
+
+
+def _size(shape: tuple[int, ...]) -> str:
+    return " x ".join(map(str, shape))
+
+
+def _images(array: NDArray[Any], key: str, path: Path) -> NDArray[np.generic]:
+    shape = array.shape
+    if array.ndim == 3:
+        array = array[..., None]
+    elif array.ndim == 4 and shape[1] <= _MOST_CHANNELS < shape[3]:
+        array = array.transpose(0, 2, 3, 1)
+    if array.ndim != 4 or array.shape[3] > _MOST_CHANNELS or not array.size:
+        raise Refusal(
+            f"{path}: '{key}' has shape {shape}. Give at least one image, as [images, height, "
+            f"width] or [images, height, width, channels] with at most {_MOST_CHANNELS} channels."
+        )
+    if array.dtype == np.uint8:
+        return np.ascontiguousarray(array)
+    if array.dtype.kind in "biuf":
+        with np.errstate(over="ignore"):
+            array = np.ascontiguousarray(array, dtype=np.float32)
+        if np.isfinite(array).all():
+            return array
+    raise Refusal(f"{path}: '{key}' holds pixels that are not finite numbers. Replace them.")
+
+
+def _labels(arrays: NpzFile, images_key: str, count: int, path: Path) -> Column:
+    name = {**_TRAIN, **_VALIDATION, **_TEST}[images_key.lower()]
+    key = _split(arrays, {name: name})
+    if key is None:
+        raise Refusal(f"{path} has '{images_key}' but no labels for it. Add '{name}'.")
+    labels = arrays[key]
+    if labels.shape not in ((count,), (count, 1)):
+        raise Refusal(
+            f"{path}: '{key}' has shape {labels.shape} for {count:,} images. Give one class for "
+            "each image; one-hot and multi-label outcomes are not read."
+        )
+    column = Column.of(pd.Series(labels.ravel().astype(str))).respelled(value_or_blank)
+    if not (filled := column.filled()).all():
+        raise Refusal(f"{path}: '{key}' has no label at position {filled.argmin()}. Add it.")
+    return column

@@ -1,0 +1,38 @@
+"""Numbers the groups that a column names: classes, sites or patients."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crossward.data.spelling import label, natural_order
+from crossward.data.table import Column
+
+
+@dataclass(frozen=True)
+class Labels:
+    names: tuple[str, ...]
+    codes: NDArray[np.int64]
+    """Each row's position in `names`."""
+
+
+def read_labels(column: Column) -> Labels:
+    """Groups in natural order, each under its commonest spelling. No row may be blank."""
+    spellings: Counter[str] = Counter()
+    for value, count in zip(column.values, column.counts(), strict=True):
+        if count:
+            spellings[label(value)] += int(count)
+    rarest_first = sorted(spellings, key=lambda spelling: (spellings[spelling], spelling))
+    names = sorted({name.casefold(): name for name in rarest_first}.values(), key=natural_order)
+    positions = {name.casefold(): position for position, name in enumerate(names)}
+    codes = np.array([positions.get(label(value).casefold(), -1) for value in column.values])
+    return Labels(tuple(names), codes[column.codes])
+
+
+def number_patients(column: Column) -> NDArray[np.int64]:
+    """Patients from 0, in order of first appearance. Id 7.0 is id 7, but 7.10 is not 7.1."""
+    ids = [re.sub(r"^(\d+)\.0$", r"\1", value.casefold()) for value in column.values]
+    return pd.factorize(pd.factorize(np.array(ids, dtype=object))[0][column.codes])[0]

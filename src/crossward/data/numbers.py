@@ -1,0 +1,110 @@
+"""Reads a column's texts as numbers, settling what its commas and points mean."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossward.data.table import Mask, Table
+
+_BOOLEANS = {"true": 1.0, "false": 0.0}
+_BOUND = re.compile(r"^(?:[<>]=?|[≤≥]) ?")
+_INFINITE = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
+_THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPING = {".": ", '\u2019", ",": ". '\u2019"}
+_NOTATION = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:[eE][+-]?\d+)?"
+    )
+    for mark, grouping in _GROUPING.items()
+}
+_TO_PYTHON = {mark: str.maketrans(mark, ".", grouping) for mark, grouping in _GROUPING.items()}
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """One entry for each of a column's `values`."""
+
+    values: NDArray[np.float64]
+    """NaN where the text is no number, or is unclear."""
+    bounded: Mask
+    """Written as a limit, like `> 89`."""
+    unclear: Mask
+    """A number whose size depends on what a comma or a point means."""
+
+
+def read_numbers(table: Table, name: str) -> Numbers:
+    texts = table.columns[name].values
+    nowhere = np.zeros(len(texts), dtype=bool)
+    if (plain := _plain_numbers(texts)) is not None:
+        return Numbers(plain, nowhere, nowhere)
+    bare = [_bare(text) for text in texts]
+    by_point, by_comma = (np.array([_number(text, mark) for text in bare]) for mark in ".,")
+    is_number = ~np.isnan(by_point) | ~np.isnan(by_comma)
+    bounded = is_number & np.array([bool(_BOUND.match(text)) for text in texts])
+    disputed = is_number & (by_point != by_comma)
+    marks = _decimal_marks(texts) if disputed.any() else {"."}
+    if not marks:
+        marks = _marks_of_file(table, written=bare[disputed.argmax()])
+    if len(marks) == 1:
+        return Numbers(by_point if marks == {"."} else by_comma, bounded, nowhere)
+    unclear = np.array([bool(_THOUSANDS_OR_DECIMAL.fullmatch(text)) for text in bare])
+    # 1.5 beside 2,5 is a slip of the hand or a list of codes: the rarer spelling is the one shown.
+    only_point, only_comma = np.isnan(by_comma) & is_number, np.isnan(by_point) & is_number
+    unclear |= min(only_comma, only_point, key=np.count_nonzero)
+    return Numbers(np.where(unclear, np.nan, np.fmax(by_point, by_comma)), bounded, unclear)
+
+
+def typed_number(text: str) -> float:
+    """A number in an option, where the decimal mark is a point; NaN if it is none."""
+    return np.nan if "," in text else _number(text.strip(), ".")
+
+
+def _plain_numbers(texts: list[str]) -> NDArray[np.float64] | None:
+    """The fast way, for a column with nothing to settle."""
+    dotted = (text for text in texts if "." in text)
+    with suppress(ValueError):
+        numbers = np.array([float(text or "nan") for text in texts])
+        joined = "".join(texts)
+        settled = "." not in joined or not all(map(_THOUSANDS_OR_DECIMAL.fullmatch, dotted))
+        if settled and "_" not in joined:
+            return numbers
+    return None
+
+
+def _bare(text: str) -> str:
+    return _BOUND.sub("", text).replace("\u2212", "-")
+
+
+def _number(text: str, mark: str) -> float:
+    if _NOTATION[mark].fullmatch(text):
+        return float(text.translate(_TO_PYTHON[mark]))
+    return np.inf if _INFINITE.fullmatch(text) else _BOOLEANS.get(text.casefold(), np.nan)
+
+
+def _decimal_marks(texts: list[str]) -> set[str]:
+    """The decimal marks that some text proves, by being a number with that mark alone."""
+    return {
+        mark
+        for mark, other in (".,", ",.")
+        if any(
+            _NOTATION[mark].fullmatch(bare) and not _NOTATION[other].fullmatch(bare)
+            for bare in (_bare(text) for text in texts if "." in text or "," in text)
+        )
+    }
+
+
+def _marks_of_file(table: Table, written: str) -> set[str]:
+    """The decimal marks that remain possible for a column of numbers like 1.234 or 1,234."""
+    proved = set().union(*(_decimal_marks(column.values) for column in table.columns.values()))
+    # Semicolons between cells hint at decimal commas; commas between cells, at decimal points.
+    if proved == {","} and ("," in written or table.delimiter != ","):
+        return proved
+    if proved == {"."} and ("." in written or table.delimiter != ";"):
+        return proved
+    if proved != {","} and "." in written and table.delimiter != ";":
+        return {"."}
+    return {".", ","}

@@ -1,0 +1,129 @@
+"""Turns the outcome's values into classes, and settles which of two is the event."""
+
+import numpy as np
+
+from crossward.data.labels import Labels, read_labels
+from crossward.data.numbers import typed_number
+from crossward.data.spelling import canonical, listing, suggestion
+from crossward.data.table import Column
+from crossward.errors import Finding, Refusal
+from crossward.plan import Plan
+
+MOST_CLASSES = 100
+_MANY_CLASSES = 20
+_YES = frozenset({"1", "true", "yes", "y"})
+_NO = frozenset({"0", "false", "no", "n"})
+
+
+def read_outcome(column: Column, name: str, plan: Plan) -> tuple[Labels, list[Finding]]:
+    """With two classes, the second is the event. No row may be blank."""
+    labels = read_labels(column)
+    values = labels.names
+    if len(values) < 2:
+        raise Refusal(
+            f"The outcome '{name}' has one class, {listing(values)}, so there is nothing to "
+            "predict. Check --outcome, --where and --missing."
+        )
+    as_classes = name in plan.categorical
+    if not as_classes:
+        _refuse_measurements(labels, name)
+    event = _event(values, name, plan, as_classes)
+    if event:
+        return _binary(labels, event, name)
+    if len(values) > MOST_CLASSES:
+        raise Refusal(
+            f"The outcome '{name}' has {len(values):,} different values, and the limit is "
+            f"{MOST_CLASSES} classes. Group them, or name the event with --positive."
+        )
+    if len(values) > 10 and _all_numbers(values) and not as_classes:
+        message = (
+            f"The numbers of the outcome '{name}' were read as {len(values)} unordered classes."
+        )
+        return labels, [Finding("numbers-as-classes", message)]
+    return labels, []
+
+
+def _all_numbers(values: tuple[str, ...]) -> bool:
+    return not np.isnan([typed_number(value) for value in values]).any()
+
+
+def _refuse_measurements(labels: Labels, name: str) -> None:
+    numbers = np.array([typed_number(value) for value in labels.names])
+    numbers = numbers[np.isfinite(numbers)]
+    fractional = len(numbers) > 5 and (numbers % 1 != 0).any()
+    sparse = len(numbers) > max(_MANY_CLASSES, len(labels.codes) / 3)
+    if fractional or sparse or len(numbers) > MOST_CLASSES:
+        raise Refusal(
+            f"The outcome '{name}' looks like a measurement: it has {len(numbers):,} different "
+            "numbers. Crossward predicts classes: cut it into groups or, if each number is a "
+            f"class (at most {MOST_CLASSES}), add --categorical '{name}'."
+        )
+
+
+def _event(values: tuple[str, ...], name: str, plan: Plan, as_classes: bool) -> list[str]:
+    """The values that are the event; none where each value is a class."""
+    yes = [value for value in values if canonical(value) in _YES]
+    no = [value for value in values if canonical(value) in _NO]
+    # 0, 1, 2 is a scale, but in 0, 1, 9 the 9 is likely to mean unknown.
+    scale = _all_numbers(values) and ("2" in values or len(values) > 4)
+    two_sided = bool(yes and no) and not scale and not (as_classes and len(values) > 2)
+    negative = [v for wanted in plan.negative for v in _named(wanted, values, name, "--negative")]
+    if plan.positive is not None:
+        event = _named(plan.positive, values, name, "--positive")
+    elif two_sided and not set(yes) & set(negative):
+        event = yes
+    else:
+        event = [value for value in values if value not in negative]
+        if len(values) > 2 and not negative:
+            return []
+        if len(event) != 1:
+            raise Refusal(
+                f"The outcome '{name}' holds {listing(values)}. Say which is the event, as in "
+                f"--positive '{(event or values)[-1]}'."
+            )
+    if set(event) & set(negative):
+        raise Refusal(f"--positive and --negative both name {listing(event)}. Keep one.")
+    opposite = {frozenset(yes): no, frozenset(no): yes}.get(frozenset(event), []) * two_sided
+    undeclared = [value for value in values if value not in {*event, *negative, *opposite}]
+    if undeclared and (opposite or negative):
+        raise Refusal(
+            f"The outcome '{name}' holds {listing(undeclared)} beside "
+            f"{listing(dict.fromkeys([*event, *opposite, *negative]))}. To leave those rows out, "
+            f"add --missing '{name}={undeclared[0]}'; to count them as non-events, add it to "
+            "--negative"
+            + (
+                "."
+                if negative or plan.positive
+                else f"; to make each value a class, add --categorical '{name}'."
+            )
+        )
+    return event
+
+
+def _named(wanted: str, values: tuple[str, ...], name: str, option: str) -> list[str]:
+    key = canonical(wanted)
+    synonyms = next((words for words in (_YES, _NO) if key in words), {key})
+    named = [value for value in values if canonical(value) == key]
+    if all(any(canonical(value) in words for value in values) for words in (_YES, _NO)):
+        named = [value for value in values if canonical(value) in synonyms]
+    if not named:
+        raise Refusal(
+            f"{option}: the outcome '{name}' never holds '{wanted}'. {suggestion(wanted, values)}"
+        )
+    return named
+
+
+def _binary(labels: Labels, event: list[str], name: str) -> tuple[Labels, list[Finding]]:
+    rows = dict(zip(labels.names, np.bincount(labels.codes), strict=True))
+    others = [value for value in labels.names if value not in event]
+    if not others:
+        raise Refusal(f"Every row of the outcome '{name}' is the event. Check --positive.")
+    event_name = max(event, key=rows.__getitem__)
+    codes = np.isin(labels.names, event).astype(np.int64)[labels.codes]
+    keys = {canonical(value) for value in others}
+    if len(others) == 1 or keys <= _NO or keys <= _YES:
+        return Labels((max(others, key=rows.__getitem__), event_name), codes), []
+    message = (
+        f"The event is '{name}' = '{event_name}'. Its {len(others)} other values are non-events."
+    )
+    return Labels((f"not {event_name}", event_name), codes), [Finding("outcome-merged", message)]

@@ -1,0 +1,25 @@
+"""Gathers refusals, so that the user hears of every problem at once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from crossward.errors import Refusal, refuse_if_any
+
+
+class Problems:
+    def __init__(self) -> None:
+        self._found: list[str] = []
+
+    def add(self, problem: str) -> None:
+        self._found.append(problem)
+
+    @contextmanager
+    def gathered(self) -> Iterator[None]:
+        """A refusal inside the block ends the block and is kept for later."""
+        try:
+            yield
+        except Refusal as refusal:
+            self._found += refusal.problems
+
+    def refuse_if_any(self) -> None:
+        refuse_if_any(list(dict.fromkeys(self._found)))

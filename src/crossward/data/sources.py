@@ -1,0 +1,54 @@
+"""Gathers a study's tables from files or data frames, with their columns matched by name."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from crossward.data.columns import given_names
+from crossward.data.files import read_table, stem
+from crossward.data.problems import Problems
+from crossward.data.spelling import canonical, natural_order, value_or_blank
+from crossward.data.table import Table, table_of_frame
+from crossward.errors import Refusal
+from crossward.plan import Plan
+
+Frames = pd.DataFrame | Mapping[str, pd.DataFrame]
+
+
+def read_tables(plan: Plan, frames: Frames | None) -> list[tuple[str, Table]]:
+    """Each table with the site that its name stands for, in the order of those names."""
+    problems, names = Problems(), given_names(plan.columns)
+    found: list[tuple[str, Table]] = []
+    if frames is None:
+        for path in plan.data:
+            with problems.gathered():
+                found.append((stem(path), read_table(path, names)))
+    elif isinstance(frames, pd.DataFrame):
+        found.append(("", table_of_frame(frames, "the data frame", names)))
+    else:
+        for site, frame in frames.items():
+            with problems.gathered():
+                found.append((str(site), table_of_frame(frame, f"the data frame '{site}'", names)))
+    found = [(site, table.without_empty_rows()) for site, table in found]
+    for _, table in found:
+        if not len(table):
+            problems.add(f"{table.source} has a header but no rows. Give a table with records.")
+    problems.refuse_if_any()
+    if not found:
+        raise Refusal("There is no data. Name a CSV file, one file a site, or an .npz of images.")
+
+    found.sort(key=lambda pair: natural_order(pair[0]))
+    spellings = [name for _, table in reversed(found) for name in table.columns]
+    return [(site, t.spelled_like(spellings).respelled(value_or_blank)) for site, t in found]
+
+
+def check_site_names(found: list[tuple[str, Table]]) -> None:
+    """Tables that each stand for a site must have different names."""
+    sources: dict[str, str] = {}
+    for site, table in found:
+        if canonical(site) in sources:
+            raise Refusal(
+                f"{sources[canonical(site)]} and {table.source} would both be the site '{site}'. "
+                "Name each after its own site."
+            )
+        sources[canonical(site)] = table.source
