@@ -148,3 +148,15 @@ def test_a_leak_in_one_site_or_class_is_not_hidden_by_the_whole():
     privacy.loc[rows, ["value", "low", "high"]] += 0.2
     assert "a leak is clear at South." in said(results)
     assert "a leak is clear for disease = yes." in said(results)
+
+
+def test_sites_left_out_of_the_mean_are_named():
+    assert "The means leave out South" in said(make_results(site_gains={"South": "one class"}))
+    assert "leave out" not in said(make_results())
+
+
+def test_a_mean_that_rests_on_few_events_needs_more_evidence():
+    gains = {"fedavg": 0.025, "cyclic": 0.0, "ensemble": 0.0}
+    assert Comparison(make_results(gains)).verdict("fedavg") is Verdict.GAIN
+    rare = make_results(gains, sites={"North": (300, 6), "South": (200, 80)})
+    assert Comparison(rare).verdict("fedavg") is Verdict.UNCLEAR

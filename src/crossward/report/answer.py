@@ -166,4 +166,12 @@ def _target(results: Results, comparison: Comparison) -> str:
         text = f"The models predict {schema.outcome}, which has {len(schema.classes)} classes."
     if comparison.metric != "auc":
         text += " No site has an AUC, so the schemes are compared on log loss (lower is better)."
+    scored = [scheme for scheme in comparison.schemes if comparison.score(scheme).known]
+    if scored and (
+        left_out := [s for s in comparison.sites if not comparison.score(scored[0], s).known]
+    ):
+        text += (
+            f" The means leave out {listed_or_counted(left_out, 'sites')}, where the "
+            f"{METRICS[comparison.metric]} could not be estimated."
+        )
     return text

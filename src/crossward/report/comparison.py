@@ -54,7 +54,9 @@ class Comparison:
         # The leader is picked after seeing the figures, so site verdicts pay for every scheme too.
         comparisons = len(self.collaborative) * (1 if site is None else len(self.sites))
         gain = self.gain(scheme, site)
-        margin = (gain.high - gain.low) / 2 * _widening(gain, comparisons)
+        freedom = self._freedom_of_mean(scheme) if site is None else _freedom(gain)
+        bonferroni = float(stdtrit(freedom, 1 - FALSE_ALARM_RATE / 2 / comparisons))
+        margin = bonferroni * _standard_error(gain, freedom)
         # An interval of no width means that the variance could not be estimated.
         if margin == 0 or abs(gain.value) <= margin:
             return Verdict.UNCLEAR
@@ -85,19 +87,25 @@ class Comparison:
             return f"under {FEWEST_EVENTS} non-events evaluated"
         return ""
 
+    def _freedom_of_mean(self, scheme: str) -> float:
+        """Satterthwaite's: one small site can supply most of the mean's variance."""
+        gains = [gain for site in self.sites if (gain := self.gain(scheme, site)).has_interval]
+        shares = [((g.patients or 0) * _standard_error(g, _freedom(g))) ** 2 for g in gains]
+        noise = sum(share**2 / _freedom(g) for share, g in zip(shares, gains, strict=True))
+        return sum(shares) ** 2 / noise if noise else _freedom(self.gain(scheme))
+
     def _figure(self, scheme: str, site: str | None, metric: str) -> Estimate:
         scope = "mean" if site is None else "site"
         return self.utility.get(scheme=scheme, scope=scope, group=site or "", metric=metric)
 
 
-def _widening(gain: Estimate, comparisons: int) -> float:
-    """How much wider than a 95% interval Bonferroni's is.
-
-    The tables hold no degrees of freedom. The rarer outcome's count errs towards heavy tails.
-    """
+def _freedom(gain: Estimate) -> float:
+    """The tables hold no degrees of freedom. The rarer outcome's count errs towards heavy tails."""
     count = gain.patients or FEWEST_EVENTS
     if gain.events is not None:
         count = min(gain.events, count - gain.events)
-    freedom = max(count - 1, 1)
-    adjusted = stdtrit(freedom, 1 - FALSE_ALARM_RATE / 2 / comparisons)
-    return float(adjusted / stdtrit(freedom, 0.975))
+    return max(count - 1, 1)
+
+
+def _standard_error(gain: Estimate, freedom: float) -> float:
+    return (gain.high - gain.low) / 2 / float(stdtrit(freedom, 0.975))

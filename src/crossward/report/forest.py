@@ -112,7 +112,7 @@ def _plot(axes: Axes, lines: list[Line]) -> None:
             list(estimates),
             linestyle="none",
             marker=marker,
-            markersize=5.5,
+            markersize=9 if marker == "*" else 5.5,
             color=colour,
             markerfacecolor="white" if hollow else colour,
         )
