@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crossward.api import predict, study
+    from crossward.api import study
     from crossward.errors import Refusal
     from crossward.plan import Plan
+    from crossward.prediction import predict
     from crossward.results import Results
 
 __all__ = ["Plan", "Refusal", "Results", "predict", "study"]
@@ -16,7 +17,7 @@ _HOMES = {
     "Plan": "plan",
     "Refusal": "errors",
     "Results": "results",
-    "predict": "api",
+    "predict": "prediction",
     "study": "api",
 }
 

@@ -22,3 +22,5 @@ class Finding:
 
     code: str
     message: str
+    scheme: str | None = None
+    """The scheme that it is about, if it is about one."""

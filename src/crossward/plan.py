@@ -81,7 +81,7 @@ class Plan(BaseModel):
         None, "Training", "Train this many rounds, with no early stopping.", ge=1, le=10_000
     )
     local_epochs: int = _setting(
-        1, "Training", "Passes over a site's rows in its turn (fedavg, cyclic).", ge=1, le=1000
+        1, "Training", "Passes over a site's rows in a round.", ge=1, le=1000
     )
     batch_size: int = _setting(32, "Training", "Rows in an optimiser step.", ge=1)
     learning_rate: float | None = _setting(

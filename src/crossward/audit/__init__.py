@@ -1,0 +1,1 @@
+"""The membership audit: from summed histograms of attack scores to risk figures."""

@@ -1,0 +1,99 @@
+"""Risk figures and their intervals, from histograms of members' and non-members' scores."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossward.arrays import Floats, Ints, ratio
+from crossward.evaluation.intervals import Estimate
+from crossward.evaluation.ranking import BINS, auc_within_folds, fixed_bins
+from crossward.protocol.audit import Histogram, Risk, Variation
+
+FALSE_POSITIVE_RATES = {"tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
+FEWEST_ACCUSED = 10
+"""A false-positive rate is reported only where it means this many distinct patients."""
+
+
+def score_bins(scores: Floats) -> Ints:
+    return fixed_bins(scores, finest=0.01, largest=10_000)
+
+
+@dataclass(frozen=True)
+class Roc:
+    metrics: list[str]
+    values: Floats
+    """[metrics, groups]."""
+    influence: Floats
+    """Of one score on each value, [metrics, groups, member, bins]."""
+
+
+def read_roc(counts: Ints, guesses: bool) -> Roc:
+    """From counts [groups, member, bins]. An attack that `guesses` says member above zero."""
+    auc, on_auc = auc_within_folds(counts[:, None])
+    figures = {"auc": (auc, on_auc[:, 0])}
+    totals = counts.sum(-1, keepdims=True)
+    # rates[..., n] is the share in bin n or above; the extra last point accuses nobody.
+    rates = ratio(np.pad(counts, ((0, 0), (0, 0), (0, 1)))[..., ::-1].cumsum(-1)[..., ::-1], totals)
+
+    def at(cut: Ints) -> tuple[Floats, Floats]:
+        """(FPR, TPR) for each group, and one score's influence on its own side's rate."""
+        rate = np.take_along_axis(rates, cut[:, None, None], -1)
+        accused = np.arange(counts.shape[-1]) >= cut[:, None, None]
+        return rate[..., 0], ratio(accused - rate, totals)
+
+    def cut_for(fpr: float) -> Ints:
+        return (rates[:, 0] <= fpr + 1e-12).argmax(-1)
+
+    for metric, fpr in FALSE_POSITIVE_RATES.items():
+        rate, influence = at(cut_for(fpr))
+        # The threshold is estimated too: non-members move it, and TPR follows along the curve.
+        rise = at(cut_for(1.5 * fpr))[0] - at(cut_for(0.5 * fpr))[0]
+        influence[:, 0] *= -ratio(rise[:, 1], rise[:, 0])[:, None]
+        figures[metric] = (rate[:, 1], influence)
+    if guesses:
+        rate, influence = at(np.full(len(counts), BINS // 2))
+        accused = rate.sum(1)
+        slopes = ratio(rate[:, ::-1] * [-1, 1], accused[:, None] ** 2)
+        figures["precision"] = (ratio(rate[:, 1], accused, np.nan), influence * slopes[..., None])
+        figures["recall"] = (rate[:, 1], influence * np.array([0, 1])[:, None])
+    values, influences = zip(*figures.values(), strict=True)
+    return Roc(list(figures), np.stack(values), np.stack(influences))
+
+
+def risks(roc: Roc, histogram: Histogram, variation: Variation, min_cell: int) -> list[list[Risk]]:
+    """Each group's figures."""
+    return [
+        [
+            _risk(metric, _estimate(roc, variation, (m, group), patients), patients, min_cell)
+            for m, metric in enumerate(roc.metrics)
+        ]
+        for group, patients in enumerate(histogram.patients.tolist())
+    ]
+
+
+def _estimate(roc: Roc, variation: Variation, at: tuple[int, int], patients: int) -> Estimate:
+    """Clustered both by patient and by pair of runs (Cameron, Gelbach and Miller 2011)."""
+    pairs = variation.pairs[at]
+    freedom = max(len(pairs) - 1, 1)
+    by_pair = max(pairs @ pairs * len(pairs) / freedom - variation.cells[at], 0.0)
+    parts = [
+        Estimate(float(roc.values[at]), float(variation.patients[at]), max(patients - 1, 1)),
+        Estimate(0.0, float(by_pair), freedom),
+    ]
+    return Estimate.sum(parts, [1, 1])
+
+
+def _risk(metric: str, estimate: Estimate, patients: int, min_cell: int) -> Risk:
+    needed = round(FEWEST_ACCUSED / FALSE_POSITIVE_RATES.get(metric, math.inf))
+    if patients < min_cell:
+        return no_risk(metric, None, f"fewer than {min_cell} patients")
+    if patients < needed:
+        return no_risk(metric, patients, f"this false-positive rate needs {needed:,} patients")
+    if math.isnan(estimate.value):
+        return no_risk(metric, patients, "the attack called nobody a member")
+    return Risk(metric, estimate.value, *estimate.proportion(patients), patients)
+
+
+def no_risk(metric: str, patients: int | None, note: str) -> Risk:
+    return Risk(metric, math.nan, math.nan, math.nan, patients, note)

@@ -1,0 +1,42 @@
+"""The progress bar."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from crossward.progress import Listener
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+@contextmanager
+def progress_bar() -> Iterator[Listener]:
+    """A bar with the time left; or, in a log, a line now and then."""
+    console = Console(stderr=True)
+    started = last_line = time.monotonic()
+    columns = [BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left")]
+    with Progress(
+        *columns,
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        speed_estimate_period=3600,
+        disable=not console.is_terminal,
+    ) as bar:
+        task = bar.add_task("reading the data", total=1)
+
+        def listen(activity: str, done: float) -> None:
+            nonlocal last_line
+            bar.update(task, description=activity, completed=done)
+            now = time.monotonic()
+            if not console.is_terminal and done and now - last_line > _SECONDS_BETWEEN_LINES:
+                left = timedelta(seconds=round((now - started) * (1 - done) / done))
+                console.print(f"{done:.0%}, about {left} left ({activity})", markup=False)
+                last_line = now
+
+        yield listen

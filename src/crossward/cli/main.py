@@ -1,0 +1,94 @@
+"""The `crossward` command. Heavy imports wait inside the commands, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+import crossward
+from crossward.cli.display import progress_bar
+from crossward.cli.options import given, with_plan_options
+from crossward.errors import Refusal
+
+app = typer.Typer(
+    help=crossward.__doc__,
+    no_args_is_help=True,
+    add_completion=False,
+    # Typer's tracebacks can print local variables, which here hold patients' values.
+    pretty_exceptions_enable=False,
+)
+
+Out = Annotated[Path, typer.Option(help="The results folder to write.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
+
+
+@app.command()
+@with_plan_options
+def study(
+    data: Annotated[
+        list[Path], typer.Argument(help="A table, one table a site, an .npz, or a plan.toml.")
+    ],
+    out: Out,
+    overwrite: Overwrite = False,
+    **settings: Any,
+) -> None:
+    """Compare ways of collaborating at each site, and audit what they reveal."""
+    _run(data[0] if len(data) == 1 else data, out, overwrite, given(settings))
+
+
+@app.command()
+def demo(
+    name: Annotated[
+        str, typer.Argument(help="cancer (no network), or heart (downloads four hospitals' files).")
+    ] = "cancer",
+    out: Out = Path("crossward-demo"),
+    overwrite: Overwrite = False,
+) -> None:
+    """Run a study on public data."""
+    from crossward.data.examples import example
+
+    frame, settings = example(name)
+    _run(frame, out, overwrite, settings)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A saved model, such as RESULTS/models/fedavg.")],
+    data: Annotated[Path, typer.Argument(help="The new rows or images.")],
+    out: Annotated[Path, typer.Option(help="The CSV to write.")],
+    site: Annotated[
+        str | None, typer.Option(help="For alone: the site whose model to use.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Apply a saved model, preprocessing included, to a new file."""
+    from crossward.folder import write_csv
+
+    if out.exists() and not overwrite:
+        raise Refusal(f"{out} exists. Choose another --out, or pass --overwrite to replace it.")
+    table = crossward.predict(model, data, site=site)
+    try:
+        write_csv(table, out)
+    except OSError as error:
+        raise Refusal(f"{out} cannot be written ({error}). Choose another --out.") from None
+    typer.echo(f"Wrote {len(table):,} predictions to {out}")
+
+
+def _run(data: Any, out: Path, overwrite: bool, settings: dict[str, Any]) -> None:
+    from crossward.report.terminal import summary
+
+    with progress_bar() as listener:
+        results = crossward.study(data, out=out, overwrite=overwrite, progress=listener, **settings)
+    Console().print(summary(results))
+    typer.echo(f"\nReport: {out / 'report.html'}")
+
+
+def main() -> None:
+    try:
+        app()
+    except Refusal as refusal:
+        for problem in refusal.problems:
+            typer.echo(f"Error: {problem}", err=True)
+        sys.exit(2)

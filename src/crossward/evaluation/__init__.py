@@ -1,0 +1,1 @@
+"""Statistics to metrics, intervals and gains."""

@@ -1,0 +1,1 @@
+"""Architectures, tasks and the optimiser. They hold no rows."""

@@ -1,0 +1,32 @@
+"""The architecture that a plan names."""
+
+import math
+
+from crossward.errors import Refusal
+from crossward.models.architecture import Architecture
+from crossward.models.cnn import SMALLEST_SIDE, Cnn
+from crossward.models.custom import Custom, Factory
+from crossward.models.dense import Dense
+from crossward.models.tasks import task_for
+from crossward.plan import Plan
+from crossward.schema import Schema
+
+
+def build_architecture(plan: Plan, schema: Schema, factory: Factory | None = None) -> Architecture:
+    outputs = task_for(schema).outputs
+    if plan.model == "custom":
+        if factory is None:
+            raise Refusal("A custom model needs its factory: pass it as `model=` in Python.")
+        return Custom(factory, schema.input_shape, outputs)
+    if plan.model == "cnn":
+        if not schema.image_shape or min(schema.image_shape[:2]) < SMALLEST_SIDE:
+            raise Refusal(
+                f"--model cnn needs images of at least {SMALLEST_SIDE} pixels a side. "
+                "Use linear or mlp for this data."
+            )
+        return Cnn(schema.image_shape, outputs, plan.dropout)
+    hidden = plan.hidden if plan.model == "mlp" else ()
+    if schema.image_shape:
+        pixels = [str(pixel) for pixel in range(math.prod(schema.image_shape))]
+        return Dense(pixels, hidden, outputs, plan.dropout)
+    return Dense(schema.input_names, hidden, outputs, plan.dropout, len(schema.features))

@@ -1,0 +1,86 @@
+"""Linear models and MLPs, as batched matrix products over the run axis.
+
+The backward pass is written out: at these sizes autograd's bookkeeping costs more than the sums.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossward.models.architecture import Slope, Streams
+from crossward.models.dropout import dropout_mask
+from crossward.protocol.runs import Weights
+from crossward.randomness import key, scramble, stream
+
+
+class Dense:
+    stacks = True
+    thread_safe = True
+
+    def __init__(
+        self,
+        input_names: Sequence[str],
+        hidden: Sequence[int],
+        outputs: int,
+        dropout: float = 0.0,
+        fan_in: int | None = None,
+    ) -> None:
+        """`fan_in` counts a table's features, however many inputs their categories take."""
+        self._input_keys = np.array([key(name) for name in input_names], dtype=np.uint64)
+        self._widths = [len(input_names), *hidden, outputs]
+        self._fan_in = fan_in or len(input_names)
+        self._dropout = dropout
+        self._layers = [(f"{n}.weight", f"{n}.bias") for n in range(len(hidden) + 1)]
+        self.trainable = [name for layer in self._layers for name in layer]
+        self.floats_per_row = sum(self._widths)
+
+    def initial(self, seed: int) -> Weights:
+        """Uniform within 1/sqrt(fan-in), as in PyTorch. A linear model starts from zero."""
+        draws = stream(seed)
+        weights = {}
+        for n, (inputs, outputs) in enumerate(pairwise(self._widths)):
+            if n == 0:
+                # Drawn by name: a category that only other runs see must not shift these draws.
+                units = draws.integers(2**64, size=(outputs, 1), dtype=np.uint64)
+                uniform = scramble(self._input_keys, units) / 2.0**64
+            else:
+                uniform = draws.random((outputs, inputs))
+            bound = (inputs if n else self._fan_in) ** -0.5 if len(self._layers) > 1 else 0.0
+            for name, values in zip(self._layers[n], (uniform, draws.random(outputs)), strict=True):
+                weights[name] = torch.from_numpy((2 * values - 1) * bound).float()
+        return weights
+
+    def logits(self, weights: Weights, inputs: Tensor) -> Tensor:
+        return self._activations(weights, inputs, None)[-1]
+
+    def gradients(
+        self, weights: Weights, inputs: Tensor, slope: Slope, streams: Streams
+    ) -> list[Tensor]:
+        *activations, logits = self._activations(weights, inputs, streams)
+        error = slope(logits)
+        gradients: list[Tensor] = []
+        for n in reversed(range(len(self._layers))):
+            gradients[:0] = torch.bmm(error.mT, activations[n]), error.sum(1)
+            if n:
+                error = torch.bmm(error, weights[self._layers[n][0]])
+                # A unit that was dropped is zero too, so one gate serves ReLU and dropout.
+                error = torch.ops.aten.threshold_backward(error, activations[n], 0)
+                if self._dropout:
+                    error /= 1 - self._dropout
+        return gradients
+
+    def _activations(
+        self, weights: Weights, inputs: Tensor, streams: Streams | None
+    ) -> list[Tensor]:
+        activations = [inputs.flatten(2)]
+        for n, (weight, bias) in enumerate(self._layers, 1):
+            out = torch.baddbmm(weights[bias].unsqueeze(1), activations[-1], weights[weight].mT)
+            if n < len(self._layers):
+                out.relu_()
+                if streams and self._dropout:
+                    out *= dropout_mask(out, self._dropout, streams)
+            activations.append(out)
+        return activations

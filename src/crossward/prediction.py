@@ -1,0 +1,68 @@
+"""Applies a saved model, preprocessing included, to new rows."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from crossward.arrays import Ints
+from crossward.data.load import load_new_rows
+from crossward.errors import Refusal
+from crossward.models.build import build_architecture
+from crossward.models.custom import Factory
+from crossward.models.saved import SavedModel
+from crossward.models.tasks import task_for
+from crossward.site.inputs import make_inputs
+from crossward.site.machine import Machine
+from crossward.site.predictor import Predictor
+
+
+def predict(
+    saved: str | Path | SavedModel,
+    data: str | Path | pd.DataFrame,
+    *,
+    site: str | None = None,
+    model: Factory | None = None,
+) -> pd.DataFrame:
+    """Each row's predicted class and probabilities, after its patient and site columns.
+
+    `saved` is a folder such as `results/models/fedavg`, or one of `Results.models`. `site` picks
+    one site's `alone` model for every row. `model` is the factory of a custom model.
+    """
+    saved = saved if isinstance(saved, SavedModel) else SavedModel.load(Path(saved))
+    plan, schema = saved.plan, saved.schema
+    source = data if isinstance(data, pd.DataFrame) else Path(data)
+    keep = [name for name in (plan.patient, plan.site) if name]
+    features, labels = load_new_rows(source, schema, plan.missing, keep, plan.columns)
+    rows = _rows_by_model(saved, labels, site, len(features))
+    architecture = build_architecture(plan, schema, model)
+    with Machine() as machine:
+        inputs = make_inputs(features, schema, machine.device)
+        predictor = Predictor(machine, architecture, task_for(schema), inputs)
+        values = predictor.log_probabilities(saved.models, rows).exp().numpy()
+    probabilities = values[np.argsort(np.concatenate(rows))]
+    table = labels.reset_index(drop=True).reindex(range(len(features)))
+    table["prediction"] = pd.array(schema.classes, dtype="str")[probabilities.argmax(1)]
+    table[[f"probability_{name}" for name in schema.classes]] = probabilities
+    return (
+        table.set_axis(data.index)
+        if isinstance(data, pd.DataFrame) and len(data) == len(table)
+        else table
+    )
+
+
+def _rows_by_model(
+    saved: SavedModel, labels: pd.DataFrame, site: str | None, count: int
+) -> list[Ints]:
+    if not saved.sites:
+        return [np.arange(count)]
+    choices = f"Pass --site with one of: {', '.join(saved.sites)}."
+    if site is None and saved.plan.site not in labels:
+        raise Refusal(f"{saved.scheme} has one model a site, and the data names no site. {choices}")
+    given = labels[saved.plan.site] if site is None else pd.Series([site] * count)
+    names = given.fillna("").str.strip().str.casefold()
+    known = [name.casefold() for name in saved.sites]
+    if not names.isin(known).all():
+        unknown = given[~names.isin(known)].iloc[0]
+        raise Refusal(f"{saved.scheme} has no model for the site '{unknown}'. {choices}")
+    return [np.flatnonzero(names == name) for name in known]

@@ -1,0 +1,1 @@
+"""All that passes between the coordinator and a site: typed plain data."""

@@ -1,0 +1,100 @@
+"""Requests that train, and those that watch training."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from crossward.arrays import Bools, Floats, Ints
+from crossward.protocol.runs import Models, Run, Scaling, Weights
+from crossward.protocol.sites import Request
+
+
+@dataclass(frozen=True)
+class Update:
+    """Sums of share x value. A site that did not train a run has no share in it."""
+
+    weights: Weights
+    optimiser: Weights
+    share: Floats
+    failed: Ints
+    """[runs, sites]: 1 where training gave a value that is not finite."""
+
+
+@dataclass(frozen=True)
+class Train(Request[Update]):
+    runs: list[Run]
+    scaling: Scaling
+    active: Bools
+    round: int
+    epochs: int
+    weights: Weights | None
+    """None goes on from the state kept under `keep`."""
+    optimiser: Weights | None = None
+    """Adam's state, where it travels with the weights. It then comes back in the update."""
+    keep: str | None = None
+    """The name under which the site keeps its weights and optimiser for the next round."""
+    share: Literal["size", "equal"] | None = "equal"
+    """None sends no weights back."""
+    absence: float = 0.0
+    """The chance that the site sits a run's round out."""
+
+
+@dataclass(frozen=True)
+class Release(Request[Weights]):
+    """The site's own model of one run, from the state kept under `name`."""
+
+    name: str
+    run: int
+
+
+@dataclass(frozen=True)
+class Forget(Request[None]):
+    """Drops the training and tuning state kept under `name`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Sums for each run."""
+
+    loss: Floats
+    correct: Floats
+    rows: Floats
+
+
+@dataclass(frozen=True)
+class Validate(Request[Losses]):
+    models: Models
+    active: Bools
+    rows: Literal["training", "held_out"] = "held_out"
+    remember: str | None = None
+    """The name under which the site keeps each row's loss, for `Mark` and `Contrast`."""
+
+
+@dataclass(frozen=True)
+class Mark(Request[None]):
+    """The losses last remembered under `name` are the best so far of the `improved` runs."""
+
+    name: str
+    improved: Bools
+
+
+@dataclass(frozen=True)
+class Differences:
+    """For each pair, sums over patients of their loss differences d and their row counts n."""
+
+    patients: Floats
+    d: Floats
+    n: Floats
+    dd: Floats
+    dn: Floats
+    nn: Floats
+
+
+@dataclass(frozen=True)
+class Contrast(Request[Differences]):
+    """Each incumbent's last losses minus its challenger's best."""
+
+    name: str
+    incumbents: Ints
+    challengers: Ints

@@ -1,0 +1,79 @@
+"""What a scheme is: a step from one round's state to the next, for a stack of runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from crossward.arrays import Bools, Floats
+from crossward.plan import Plan
+from crossward.protocol.runs import Models, Run, Scaling, Weights, by_run
+from crossward.protocol.sites import Sites
+from crossward.protocol.train import Train, Update
+
+
+@dataclass(frozen=True)
+class State:
+    members: list[Weights]
+    """The global model; in an ensemble, each site's."""
+    optimiser: Weights | None = None
+    shares: Floats | None = None
+    kept: str | None = None
+
+
+@dataclass
+class Stack:
+    """The runs that a scheme advances together, and its way to the sites."""
+
+    name: str
+    sites: Sites
+    plan: Plan
+    trainable: list[str]
+    runs: list[Run]
+    scaling: Scaling
+    failures: dict[int, list[int]] = field(default_factory=dict)
+    """The runs that stopped at their last good model, each with the sites where it failed."""
+
+    def active(self, round: int) -> Bools:
+        runs = enumerate(self.runs)
+        return np.array([round <= r.settings.rounds and n not in self.failures for n, r in runs])
+
+    def request(self, round: int, weights: Weights | None, **details: Any) -> Train:
+        active, epochs = self.active(round), self.plan.local_epochs
+        return replace(Train(self.runs, self.scaling, active, round, epochs, weights), **details)
+
+    def checked(self, update: Update) -> Update:
+        """Notes the failures, and takes the whole round back from a run that had one."""
+        failed = update.failed.any(1)
+        for run in np.flatnonzero(failed).tolist():
+            self.failures[run] = np.flatnonzero(update.failed[run]).tolist()
+        return replace(update, share=np.where(failed, 0.0, update.share))
+
+    def models(self, state: State) -> Models:
+        subsets = [run.subset for run in self.runs]
+        return Models(subsets, self.scaling, state.members, state.shares, state.kept)
+
+
+@dataclass(frozen=True)
+class Scheme:
+    step: Callable[[Stack, State, int], State]
+    """Takes the round, counted from 1. The first state holds the initial weights."""
+    rows: Literal["own", "shared", "pooled"] = "shared"
+    """Whether a run belongs to one site, spans the sites, or has all rows in one place."""
+    sequential: bool = False
+    """Whether one model steps through all rows in a round."""
+    single_pass: bool = False
+    """Whether the steps are the sites, with a run's rounds all spent at each in turn."""
+
+
+def mean_or(total: Weights, share: Floats, previous: Weights) -> Weights:
+    """total / share for each run, and `previous` for a run with no share. Types are kept."""
+    shares = torch.from_numpy(share)
+    merged = {}
+    for name, old in previous.items():
+        mean = total[name] / by_run(shares, old)
+        mean = mean if old.is_floating_point() else mean.round()
+        merged[name] = torch.where(by_run(shares > 0, old), mean.to(old.dtype), old)
+    return merged

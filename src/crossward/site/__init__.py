@@ -1,0 +1,1 @@
+"""All that touches rows: splits, inputs, the stack trainer and local statistics."""

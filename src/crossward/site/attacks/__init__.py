@@ -1,0 +1,1 @@
+"""Membership attacks. They work on per-patient signals, so they run at the site."""

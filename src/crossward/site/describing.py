@@ -1,0 +1,92 @@
+"""A site's schema and the sums behind each run's scaling."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+
+from crossward.arrays import Floats, Ints
+from crossward.protocol.describe import Description, Moments, Tally
+from crossward.protocol.runs import Split
+from crossward.schema import Feature, Schema
+from crossward.site.inputs import Inputs, TableInputs
+from crossward.site.records import Asked, Records
+
+_BLOCK_VALUES = 2**22
+
+
+def describe(records: Records, site: int) -> Description:
+    cohort, rows = records.cohort, records.site_rows[site]
+    schema = Schema(outcome=cohort.outcome_name, classes=cohort.classes)
+    if isinstance(cohort.features, pd.DataFrame):
+        table = cohort.features.iloc[rows]
+        features = tuple(_feature(table[name], rows, records) for name in table)
+        schema = schema.model_copy(update={"features": features})
+    else:
+        schema = schema.model_copy(update={"image_shape": cohort.features.shape[1:]})
+    return Description(schema, records.census(rows))
+
+
+def _feature(column: pd.Series, rows: Ints, records: Records) -> Feature:
+    name = str(column.name)
+    flags_missing = records.count_patients(rows[column.isna().to_numpy()]) >= records.min_cell
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return Feature(name=name, kind="number", flags_missing=flags_missing)
+    patients = pd.Series(records.cohort.patient[rows], column.index).groupby(column).nunique()
+    levels = tuple(patients.index[patients >= records.min_cell])
+    return Feature(name=name, kind="category", levels=levels, flags_missing=flags_missing)
+
+
+class Tallies:
+    def __init__(self, records: Records, inputs: Inputs, schema: Schema, device: torch.device):
+        self._records, self._inputs, self._schema, self._device = records, inputs, schema, device
+        self._numbers = len(schema.input_names if schema.image_shape else schema.numbers)
+        self._at = cache(self._tally_at)
+        self._levels_by_patient = cache(self._find_levels_by_patient)
+
+    def tally(self, request: Tally, asked: Asked) -> Moments:
+        numbers = self._numbers
+        sums = np.zeros((len(request.subsets), 1 + 3 * numbers + len(self._schema.input_names)))
+        for row, subset in zip(sums, request.subsets, strict=True):
+            for site in self._records.sites_of(subset, asked):
+                row += self._at(subset.split, site)
+        rows, *rest = np.split(sums, 1 + numbers * np.arange(5), axis=1)
+        return Moments(rows[:, 0], *rest)
+
+    def _tally_at(self, split: Split, site: int) -> Floats:
+        rows = self._records.rows_at(split, site, "training")
+        sums = np.zeros((4, self._numbers))
+        block = max(_BLOCK_VALUES // int(np.prod(self._schema.input_shape)), 1)
+        for start in range(0, len(rows), block):
+            values = self._values(rows[start : start + block])
+            present = ~np.isnan(values)
+            values = np.where(present, values, 0).astype(np.float64)
+            parts = (present, values, values**2, (values != 0) & (values != 1))
+            sums += [np.einsum("ij->j", part, dtype=np.float64) for part in parts]
+        return np.concatenate([[len(rows)], sums.ravel(), self._filled(split, site)])
+
+    def _values(self, rows: Ints) -> Floats:
+        index = torch.from_numpy(rows).to(self._device)
+        if isinstance(self._inputs, TableInputs):
+            return self._inputs.numbers[index].cpu().numpy()
+        return self._inputs.take(index).reshape(-1, self._numbers).cpu().numpy()
+
+    def _filled(self, split: Split, site: int) -> Floats:
+        """Judged on the run's own patients, so that no other patient decides what is `other`."""
+        if not isinstance(self._inputs, TableInputs):
+            return np.empty(0)
+        patients, levels = self._levels_by_patient(site)
+        counts = levels @ self._records.patients.roles(split)[0][patients].astype(np.int32)
+        return counts[self._numbers : -1] >= self._records.min_cell
+
+    def _find_levels_by_patient(self, site: int) -> tuple[Ints, sparse.csr_array]:
+        """The site's patients, and [inputs and `other`, patients]: whether any row has it."""
+        assert isinstance(self._inputs, TableInputs)
+        rows = self._records.site_rows[site]
+        patients, patient = np.unique(self._records.cohort.patient[rows], return_inverse=True)
+        codes = self._inputs.codes.cpu().numpy()[rows]
+        where = (codes.ravel(), np.repeat(patient, codes.shape[1]))
+        shape = (len(self._schema.input_names) + 1, len(patients))
+        return patients, sparse.csr_array((np.ones(codes.size, dtype=bool), where), shape=shape)

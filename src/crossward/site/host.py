@@ -1,0 +1,99 @@
+"""Answers the closed list of requests for the sites whose rows are in this process."""
+
+from typing import Any
+
+import torch
+
+from crossward.data.cohort import Cohort
+from crossward.models.build import build_architecture
+from crossward.models.custom import Factory
+from crossward.models.tasks import task_for
+from crossward.plan import Plan
+from crossward.protocol.audit import Attack, Bin, OwnRisk, Vary
+from crossward.protocol.describe import Adopt, Describe, Tally
+from crossward.protocol.evaluate import Score, Spread, Summarise, Total
+from crossward.protocol.sites import Request
+from crossward.protocol.train import Contrast, Forget, Mark, Release, Train, Validate
+from crossward.schema import Schema
+from crossward.site.auditing import Auditing
+from crossward.site.describing import Tallies, describe
+from crossward.site.inputs import make_inputs
+from crossward.site.machine import Machine
+from crossward.site.predictor import Predictor
+from crossward.site.records import Asked, Records
+from crossward.site.scoring import Scoring
+from crossward.site.trainer import Trainer
+from crossward.site.training import Training
+from crossward.site.validating import Validating
+
+
+class Host:
+    """With several sites asked at once, they share one stack and the reply is their sum."""
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        plan: Plan,
+        secrets: list[int],
+        machine: Machine,
+        factory: Factory | None = None,
+    ) -> None:
+        assert plan.folds is not None
+        self._plan, self._machine, self._factory = plan, machine, factory
+        self._records = Records(cohort, secrets, plan.folds, plan.min_cell)
+
+    def answer(self, request: Request[Any], asked: Asked) -> Any:
+        match request:
+            case Describe():
+                return describe(self._records, asked[0])
+            case Adopt():
+                return self._adopt(request.schema)
+            case Tally():
+                return self._tallies.tally(request, asked)
+            case Train():
+                return self._training.train(request, asked)
+            case Release():
+                return self._training.release(request, asked)
+            case Forget():
+                self._training.forget(request.name)
+                return self._validating.forget(request.name)
+            case Validate():
+                models = self._training.resolve(request.models)
+                return self._validating.validate(request, models, asked)
+            case Mark():
+                return self._validating.mark(request)
+            case Contrast():
+                return self._validating.contrast(request)
+            case Score():
+                models = self._training.resolve(request.models)
+                return self._scoring.score(request.name, models, asked)
+            case Summarise():
+                return self._scoring.summarise(request, asked)
+            case Total():
+                return self._scoring.total(request, asked)
+            case Spread():
+                return self._scoring.spread(request, asked)
+            case Attack():
+                return self._auditing.attack(self._training.resolve(request.models), asked)
+            case Bin():
+                return self._auditing.scored(request.view, request.scope, asked).histogram()
+            case Vary():
+                scored = self._auditing.scored(request.view, request.scope, asked)
+                return scored.variation(request.influence)
+            case OwnRisk():
+                return self._auditing.own_risk(request.view, asked)
+        raise TypeError(f"a site does not answer {type(request).__name__}")
+
+    def _adopt(self, schema: Schema) -> None:
+        records, machine, plan = self._records, self._machine, self._plan
+        task = task_for(schema)
+        architecture = build_architecture(plan, schema, self._factory)
+        inputs = make_inputs(records.cohort.features, schema, machine.device)
+        targets = task.targets(torch.tensor(records.cohort.outcome)).to(machine.device)
+        predictor = Predictor(machine, architecture, task, inputs)
+        trainer = Trainer(machine, architecture, task, inputs, targets, plan.batch_size)
+        self._tallies = Tallies(records, inputs, schema, machine.device)
+        self._training = Training(records, trainer)
+        self._validating = Validating(records, predictor)
+        self._scoring = Scoring(records, predictor)
+        self._auditing = Auditing(records, predictor, plan.audit_runs or 0)

@@ -1,0 +1,88 @@
+"""Rows as a model's inputs. The data is held once; each run's scaling is applied to the batch."""
+
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from crossward.data.cohort import Features
+from crossward.schema import Schema
+
+# Below this many values, a table's categories are spelled out once and not in every batch.
+_SPELL_OUT_BELOW = 2**24
+
+
+class Inputs(Protocol):
+    has_missing: bool
+
+    def take(self, rows: Tensor) -> Tensor:
+        """A new float32 tensor [rows, ...], with NaN for a missing number."""
+
+
+class ArrayInputs:
+    """Images, or any other plain array. Bytes are read as fractions of 255."""
+
+    has_missing = False
+
+    def __init__(self, values: Tensor) -> None:
+        self._values = values
+
+    def take(self, rows: Tensor) -> Tensor:
+        values = self._values.index_select(0, rows)
+        return values / 255 if values.dtype == torch.uint8 else values
+
+
+class TableInputs:
+    def __init__(self, table: pd.DataFrame, schema: Schema, device: torch.device) -> None:
+        self._width = len(schema.input_names)
+        numbers = table[schema.numbers].to_numpy(np.float32)
+        self.has_missing = bool(np.isnan(numbers).any())
+        self.numbers = torch.tensor(numbers, device=device)
+        self.codes = torch.tensor(_input_codes(table, schema), device=device)
+        """[rows, coded features]: the input that is 1, or one past the last for `other`."""
+        small = len(table) * self._width < _SPELL_OUT_BELOW
+        self._spelled = self._spell(self.numbers, self.codes).contiguous() if small else None
+
+    def take(self, rows: Tensor) -> Tensor:
+        if self._spelled is not None:
+            return self._spelled.index_select(0, rows)
+        return self._spell(self.numbers.index_select(0, rows), self.codes.index_select(0, rows))
+
+    def _spell(self, numbers: Tensor, codes: Tensor) -> Tensor:
+        inputs = numbers.new_zeros(len(numbers), self._width + 1)
+        inputs[:, : numbers.shape[1]] = numbers
+        return inputs.scatter_(1, codes.long(), 1.0)[:, :-1]
+
+
+def _input_codes(table: pd.DataFrame, schema: Schema) -> np.typing.NDArray[np.int32]:
+    coded = [feature for feature in schema.features if feature.levels or feature.flags_missing]
+    codes = np.full((len(table), len(coded)), len(schema.input_names), dtype=np.int32)
+    first = len(schema.numbers)
+    for n, feature in enumerate(coded):
+        column = table[feature.name]
+        if feature.levels:
+            level = column.cat.set_categories(feature.levels).cat.codes.to_numpy(np.int32)
+            codes[level >= 0, n] = first + level[level >= 0]
+        first += len(feature.levels)
+        if feature.flags_missing:
+            codes[column.isna().to_numpy(), n] = first
+            first += 1
+    return codes
+
+
+def make_inputs(features: Features, schema: Schema, device: torch.device) -> Inputs:
+    if isinstance(features, pd.DataFrame):
+        return TableInputs(features, schema, device)
+    return ArrayInputs(torch.as_tensor(features, device=device))
+
+
+def scaled_batch(inputs: Inputs, rows: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
+    """[runs, rows, ...] for `rows` [runs, rows]. `centre` and `scale` are [runs, inputs]."""
+    values = inputs.take(rows.reshape(-1))
+    batch = values.view(len(rows), -1, values.shape[-1])
+    batch.sub_(centre.unsqueeze(1)).mul_(scale.unsqueeze(1))
+    if inputs.has_missing:
+        batch.nan_to_num_(0.0)
+    return batch.view(*rows.shape, *values.shape[1:])

@@ -1,0 +1,81 @@
+"""Predictions of a stack of models, each on rows of its own."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossward.arrays import Ints
+from crossward.models.architecture import Architecture
+from crossward.models.tasks import Classification
+from crossward.protocol.runs import Models
+from crossward.site.inputs import Inputs, scaled_batch
+from crossward.site.machine import Machine
+
+_BLOCK_FLOATS = 2**19
+
+
+@dataclass(frozen=True)
+class _Piece:
+    run: int
+    rows: Ints
+    offset: int
+
+
+@dataclass(frozen=True)
+class Predictor:
+    machine: Machine
+    architecture: Architecture
+    task: Classification
+    inputs: Inputs
+
+    def log_probabilities(self, models: Models, rows: Sequence[Ints]) -> Tensor:
+        """[rows of the first run, then of the second, ...; classes]."""
+        out = torch.empty(sum(map(len, rows)), self.task.classes, dtype=torch.float64)
+
+        def predict(block: list[_Piece]) -> None:
+            padded = np.empty((len(block), len(block[0].rows)), dtype=np.int32)
+            for row, piece in zip(padded, block, strict=True):
+                row[: len(piece.rows)] = piece.rows
+                row[len(piece.rows) :] = piece.rows[0]
+            values = self._mixture(models, [piece.run for piece in block], padded)
+            for own, piece in zip(values, block, strict=True):
+                out[piece.offset : piece.offset + len(piece.rows)] = own[: len(piece.rows)]
+
+        list(self.machine.map(predict, list(self._blocks(rows)), self.architecture))
+        return out
+
+    def _blocks(self, rows: Sequence[Ints]) -> Iterator[list[_Piece]]:
+        """Long runs are cut and short ones stacked, so that each block is about one size."""
+        most = max(_BLOCK_FLOATS // self.architecture.floats_per_row, 8)
+        pieces, offset = [], 0
+        for run, own in enumerate(rows):
+            pieces += [_Piece(run, own[n : n + most], offset + n) for n in range(0, len(own), most)]
+            offset += len(own)
+        pieces.sort(key=lambda piece: -len(piece.rows))
+        start = 0
+        while start < len(pieces):
+            count = most // len(pieces[start].rows) if self.architecture.stacks else 1
+            yield pieces[start : start + count]
+            start += count
+
+    def _mixture(self, models: Models, runs: list[int], rows: Ints) -> Tensor:
+        device = self.machine.device
+        scaling = models.scaling.take(runs)
+        index = torch.from_numpy(rows).to(device)
+        batch = scaled_batch(
+            self.inputs, index, scaling.centre.to(device), scaling.scale.to(device)
+        )
+        # A lone run is a view: copying a large model would cost as much as predicting.
+        chosen = slice(runs[0], runs[0] + 1) if len(runs) == 1 else torch.tensor(runs)
+        members = [
+            self.architecture.logits({name: w[chosen].to(device) for name, w in m.items()}, batch)
+            for m in models.members
+        ]
+        values = self.task.log_probabilities(torch.stack(members).cpu())
+        if models.shares is None:
+            return values[0]
+        shares = torch.from_numpy(models.shares[runs].T)
+        return (values + shares.log()[:, :, None, None]).logsumexp(0)

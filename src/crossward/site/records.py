@@ -1,0 +1,69 @@
+"""The rows that a host holds, and which of them a subset means at which site."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from crossward.arrays import Ints
+from crossward.data.cohort import Cohort
+from crossward.protocol.describe import Census
+from crossward.protocol.runs import Split, Subset
+from crossward.site.patients import Patients
+
+Asked = tuple[int, ...]
+"""The sites that a request went to."""
+Role = Literal["training", "held_out"]
+
+NO_ROWS = np.empty(0, dtype=np.int32)
+
+
+class Records:
+    def __init__(self, cohort: Cohort, secrets: list[int], folds: int, min_cell: int) -> None:
+        self.cohort = cohort
+        self.secrets = secrets
+        self.folds = folds
+        self.min_cell = min_cell
+        self.patients = Patients(cohort, secrets, folds)
+        order = np.argsort(cohort.site, kind="stable").astype(np.int32)
+        sizes = np.bincount(cohort.site, minlength=len(cohort.site_names))
+        self.site_rows: list[Ints] = list(np.split(order, np.cumsum(sizes)[:-1]))
+        self.rows_at = cache(self._rows_at)
+
+    def sites_of(self, subset: Subset, asked: Asked) -> Asked:
+        if subset.site < 0:
+            return asked
+        return (subset.site,) if subset.site in asked else ()
+
+    def rows(self, subset: Subset, asked: Asked, role: Role) -> Ints:
+        parts = [self.rows_at(subset.split, site, role) for site in self.sites_of(subset, asked)]
+        return np.concatenate([NO_ROWS, *parts])
+
+    def _rows_at(self, split: Split, site: int, role: Role) -> Ints:
+        rows = self.site_rows[site]
+        return rows[self.patients.roles(split)[role == "held_out"][self.cohort.patient[rows]]]
+
+    def count_patients(self, rows: Ints) -> int:
+        return len(np.unique(self.cohort.patient[rows]))
+
+    def patient_at_site(self, rows: Ints) -> Ints:
+        """Numbers the rows' patients from 0. Real sites cannot match patients, so nor does this."""
+        unit = self.cohort.site[rows] * len(self.cohort.patient) + self.cohort.patient[rows]
+        return np.unique(unit, return_inverse=True)[1]
+
+    def large_enough(self, rows: Sequence[Ints]) -> Ints:
+        """Joins the sites' rows, without those of a site whose patients fill no cell."""
+        parts = [own for own in rows if self.count_patients(own) >= self.min_cell]
+        return np.concatenate([NO_ROWS, *parts])
+
+    def census(self, rows: Ints) -> Census:
+        patients = self.count_patients(rows)
+        if patients < self.min_cell:
+            return Census(None, None, None)
+        if len(self.cohort.classes) != 2:
+            return Census(patients, len(rows), None)
+        events = self.count_patients(rows[self.cohort.outcome[rows] == 1])
+        # Few non-events are as telling as few events.
+        small = any(0 < count < self.min_cell for count in (events, patients - events))
+        return Census(patients, len(rows), None if small else events)

@@ -1,0 +1,130 @@
+"""A site's side of a training round: its jobs, the state that it keeps, and its update."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from crossward.arrays import Ints
+from crossward.models.adam import fresh_state
+from crossward.protocol.runs import POOL, Models, Weights, by_run, take
+from crossward.protocol.train import Release, Train, Update
+from crossward.randomness import key, stream
+from crossward.site.records import Asked, Records
+from crossward.site.trainer import Job, Trained, Trainer
+
+
+@dataclass(frozen=True)
+class _Kept:
+    slots: dict[tuple[int, int], int]
+    """(run, site) to a position in the stack."""
+    weights: Weights
+    optimiser: Weights
+
+
+class Training:
+    def __init__(self, records: Records, trainer: Trainer) -> None:
+        self._records, self._trainer = records, trainer
+        self._kept: dict[str, _Kept] = {}
+
+    def train(self, request: Train, asked: Asked) -> Update:
+        places = [
+            (n, site)
+            for n, run in enumerate(request.runs)
+            for site in (
+                (POOL,) if run.subset.site == POOL else self._records.sites_of(run.subset, asked)
+            )
+        ]
+        kept = self._state(request, places)
+        weights = kept.weights if kept else request.weights
+        assert weights is not None
+        jobs = [
+            self._job(request, run, site, asked, kept.slots[run, site] if kept else run)
+            for run, site in places
+            if request.active[run]
+        ]
+        runs = len(request.runs)
+        update = Update(
+            _zeros(weights if request.share else {}, runs),
+            _zeros(request.optimiser or {}, runs),
+            np.zeros(runs),
+            np.zeros((runs, len(self._records.site_rows)), dtype=np.int64),
+        )
+        for trained in self._trainer.train(
+            [job for job in jobs if job],
+            weights,
+            kept.optimiser if kept else request.optimiser,
+            request.scaling,
+            request.epochs,
+        ):
+            good = self._without_failures(trained, update.failed)
+            if kept:
+                slots = torch.tensor([job.start for job in good.jobs], dtype=torch.long)
+                for name, tensor in (good.weights | good.optimiser).items():
+                    (kept.weights | kept.optimiser)[name][slots] = tensor
+            if request.share:
+                _add(update, good, by_size=request.share == "size")
+        return update
+
+    def release(self, request: Release, asked: Asked) -> Weights:
+        kept = self._kept[request.name]
+        return take(kept.weights, [kept.slots[request.run, asked[0]]])
+
+    def forget(self, name: str) -> None:
+        self._kept.pop(name, None)
+
+    def resolve(self, models: Models) -> Models:
+        """Fills in the weights of models that are kept here. Another site's runs have no rows."""
+        if models.kept is None:
+            return models
+        kept = self._kept[models.kept]
+        slots = [kept.slots.get((n, subset.site), 0) for n, subset in enumerate(models.subsets)]
+        return replace(models, members=[take(kept.weights, slots)])
+
+    def _state(self, request: Train, places: list[tuple[int, int]]) -> _Kept | None:
+        if request.keep is None:
+            return None
+        if request.weights is not None:
+            weights = take(request.weights, [run for run, _ in places])
+            optimiser = fresh_state(weights, self._trainer.architecture.trainable)
+            slots = {place: n for n, place in enumerate(places)}
+            self._kept[request.keep] = _Kept(slots, weights, optimiser)
+        return self._kept[request.keep]
+
+    def _job(self, request: Train, run: int, site: int, asked: Asked, start: int) -> Job | None:
+        subset, settings = request.runs[run].subset, request.runs[run].settings
+        secrets = self._records.secrets
+        if site == POOL:
+            rows, secret = self._records.rows(subset, asked, "training"), key(*secrets)
+        else:
+            rows, secret = self._records.rows_at(subset.split, site, "training"), secrets[site]
+        draws = stream(secret, subset.split.label, request.round)
+        if not len(rows) or (request.absence and draws.random() < request.absence):
+            return None
+        return Job(start, run, site, rows, draws, settings.learning_rate, settings.weight_decay)
+
+    def _without_failures(self, trained: Trained, failed: Ints) -> Trained:
+        # A sum is not finite if any term is not, and it is far quicker than testing each.
+        sums = [w.reshape(len(w), -1).sum(1) for w in trained.weights.values()]
+        finite = torch.stack(sums).isfinite().all(0).numpy()
+        if finite.all():
+            return trained
+        for job, good in zip(trained.jobs, finite, strict=True):
+            if not good:
+                failed[job.run, slice(None) if job.site == POOL else job.site] = 1
+        index = np.flatnonzero(finite)
+        jobs = [trained.jobs[n] for n in index]
+        return Trained(jobs, take(trained.weights, index), take(trained.optimiser, index))
+
+
+def _zeros(like: Weights, runs: int) -> Weights:
+    return {name: torch.zeros(runs, *w.shape[1:], dtype=torch.float64) for name, w in like.items()}
+
+
+def _add(update: Update, trained: Trained, by_size: bool) -> None:
+    runs = torch.tensor([job.run for job in trained.jobs], dtype=torch.long)
+    shares = np.array([len(job.rows) if by_size else 1 for job in trained.jobs], dtype=float)
+    np.add.at(update.share, runs.numpy(), shares)
+    parts = trained.weights | trained.optimiser
+    for name, total in (update.weights | update.optimiser).items():
+        total.index_add_(0, runs, parts[name] * by_run(torch.from_numpy(shares), total))

@@ -1,0 +1,54 @@
+"""Takes a stack of runs through a scheme's rounds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+
+from crossward.models.architecture import Architecture
+from crossward.plan import Plan
+from crossward.progress import Progress
+from crossward.protocol.describe import Tally
+from crossward.protocol.runs import Models, Run, Weights
+from crossward.protocol.sites import Sites
+from crossward.randomness import key
+from crossward.schema import Schema
+from crossward.schemes.base import Scheme, Stack, State
+from crossward.training.preprocessing import scaling_from
+
+
+@dataclass(frozen=True)
+class Course:
+    name: str
+    scheme: Scheme
+    sites: Sites
+    plan: Plan
+    schema: Schema
+    architecture: Architecture
+
+    def stack(self, runs: list[Run]) -> Stack:
+        moments = self.sites.sum(Tally([run.subset for run in runs]))
+        scaling = scaling_from(moments, self.schema, self.plan.standardise)
+        return Stack(self.name, self.sites, self.plan, self.architecture.trainable, runs, scaling)
+
+    def train(self, stack: Stack, watch: Callable[[Models], None], progress: Progress) -> Models:
+        """`watch` sees the models after every step."""
+        rounds = max(run.settings.rounds for run in stack.runs)
+        steps = len(self.sites.names) if self.scheme.single_pass else rounds
+        state = State([self._initial(stack.runs)])
+        for step in range(1, steps + 1):
+            state = self.scheme.step(stack, state, step)
+            watch(stack.models(state))
+            progress.reach(step / steps)
+        return stack.models(state)
+
+    def _initial(self, runs: list[Run]) -> Weights:
+        labels = [run.subset.split.label for run in runs]
+        starts = {
+            label: self.architecture.initial(key(self.plan.seed, "weights", label))
+            for label in set(labels)
+        }
+        return {
+            name: torch.stack([starts[label][name] for label in labels])
+            for name in starts[labels[0]]
+        }

@@ -1,0 +1,83 @@
+"""Tunes and trains every run of one scheme: the folds, the final model and the audit's halves."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crossward.progress import Progress
+from crossward.protocol.describe import Tally
+from crossward.protocol.runs import EVERY_SITE, POOL, Models, Settings, Split, Subset
+from crossward.schemes.base import Stack
+from crossward.training.candidates import candidates
+from crossward.training.course import Course
+from crossward.training.curves import Curves, HistoryRow
+from crossward.training.tuning import tune
+
+MOST_ROUNDS = {"table": 30, "images": 15}
+
+
+@dataclass(frozen=True)
+class Fitted:
+    stack: Stack
+    models: Models
+    final: list[int]
+    """The final model's run; one a site where each has its own."""
+    history: list[HistoryRow]
+
+
+def fit(course: Course, progress: Progress) -> Fitted:
+    plan = course.plan
+    folds = [Split("fold", n) for n in range(plan.folds or 0)]
+    # With a hold-out, the model that was evaluated is the one released.
+    final = folds[0] if len(folds) == 1 else Split("all")
+    halves = [Split("half", n) for n in range(plan.audit_runs or 0)]
+    options = _options(course, list(dict.fromkeys([*folds, final])))
+    stages = progress.divide(_costs(course, options, len(halves)))
+
+    tuned = tune(course, options, final, stages["tuning"])
+    finals = [n for n, run in enumerate(tuned.runs) if run.subset.split == final]
+    runs = list(tuned.runs)
+    if halves:
+        repeats = {
+            Subset(half, run.subset.site): [replace(run.settings, rounds=_most_rounds(course))]
+            for run in (tuned.runs[n] for n in finals)
+            for half in halves
+        }
+        runs += tune(course, repeats, None, stages["tuning the audit's runs"]).runs
+
+    stack = course.stack(runs)
+    if tuned.history:
+        models = course.train(stack, lambda _: None, stages["training"])
+        return Fitted(stack, models, finals, tuned.history)
+    # Nothing is chosen from these curves, so they may look at the evaluation patients.
+    evaluated = np.array([run.subset.split.kind == "fold" for run in runs])
+    curves = Curves(course.sites, evaluated, evaluated)
+    models = course.train(stack, curves.measure, stages["training"])
+    return Fitted(stack, models, finals, list(curves.history(np.flatnonzero(evaluated).tolist())))
+
+
+def _most_rounds(course: Course) -> int:
+    return course.plan.rounds or MOST_ROUNDS["images" if course.schema.image_shape else "table"]
+
+
+def _options(course: Course, splits: list[Split]) -> dict[Subset, list[Settings]]:
+    sites = len(course.sites.names)
+    owners = {"own": range(sites), "shared": [EVERY_SITE], "pooled": [POOL]}[course.scheme.rows]
+    subsets = [Subset(split, owner) for owner in owners for split in splits]
+    apart = 1 if course.scheme.sequential else sites
+    return {
+        subset: candidates(course.plan, _most_rounds(course), rows, rows / apart)
+        for subset, rows in zip(subsets, course.sites.sum(Tally(subsets)).rows, strict=True)
+    }
+
+
+def _costs(course: Course, options: dict[Subset, list[Settings]], halves: int) -> dict[str, float]:
+    """In passes over the data, roughly."""
+    splits = len({subset.split for subset in options})
+    choices = len(next(iter(options.values())))
+    stops = course.plan.rounds is None
+    return {
+        "tuning": splits * choices * (stops or choices > 1),
+        "tuning the audit's runs": halves / 2 * stops,
+        "training": splits + halves / 2,
+    }
