@@ -33,7 +33,7 @@ def test_pooled_is_never_the_way_to_collaborate():
 def test_a_loss_is_called_a_loss():
     sentences = answer(make_results({"fedavg": -0.06}))
     assert "fedavg is clearly worse than training alone" in sentences[0]
-    assert "a clear loss at every site" in sentences[2]
+    assert "a clear loss at every site" in " ".join(sentences)
     mixed = said(make_results({"fedavg": 0.0, "transfer": -0.06}))
     assert mixed.startswith("No collaborative scheme clearly beats")
     assert "transfer is clearly worse" in mixed
@@ -146,8 +146,8 @@ def test_a_leak_in_one_site_or_class_is_not_hidden_by_the_whole():
     privacy = results.privacy
     rows = privacy["group"].isin(["South", "yes"]) & (privacy["metric"] == "auc")
     privacy.loc[rows, ["value", "low", "high"]] += 0.2
-    assert "a leak is clear at South." in said(results)
-    assert "a leak is clear for disease = yes." in said(results)
+    assert "found a leak at South." in said(results)
+    assert "found a leak for disease = yes." in said(results)
 
 
 def test_sites_left_out_of_the_mean_are_named():
@@ -160,3 +160,22 @@ def test_a_mean_that_rests_on_few_events_needs_more_evidence():
     assert Comparison(make_results(gains)).verdict("fedavg") is Verdict.GAIN
     rare = make_results(gains, sites={"North": (300, 6), "South": (200, 80)})
     assert Comparison(rare).verdict("fedavg") is Verdict.UNCLEAR
+
+
+def test_a_leak_is_slight_only_when_every_figure_says_so():
+    results = make_results(attacks={("outsider", "loss"): 0.525})
+    assert "slightly better than chance" in said(results)
+    assert "alone (attack AUC 0.525), cyclic (0.525) and pooled (0.525)" in said(results)
+    rates = results.privacy["metric"] == "tpr_at_1pct_fpr"
+    results.privacy.loc[rates, ["value", "low", "high"]] += 0.05
+    assert "can guess better than chance" in said(results)
+    results.privacy.loc[rates, ["value", "note"]] = np.nan, "too few patients"
+    assert "at 1% false alarms was not measured: too few patients." in said(results)
+
+
+def test_a_leader_with_worse_probabilities_gets_a_warning():
+    results = make_results()
+    assert "calibration" not in said(results)
+    rows = results.utility["metric"] == "log_loss_gain"
+    results.utility.loc[rows, ["value", "low", "high"]] -= 0.1
+    assert "probabilities from fedavg appear to fit worse" in said(results)

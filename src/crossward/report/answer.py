@@ -40,6 +40,7 @@ def benefit_sentences(results: Results, comparison: Comparison) -> list[str]:
     sentences = [
         _verdict(comparison),
         _leader(comparison),
+        _worse_probabilities(comparison),
         _sites(comparison),
         _others(comparison),
         _baselines(comparison),
@@ -105,6 +106,20 @@ def _leader(comparison: Comparison) -> str:
         else:
             text += " Neither a gain nor a loss is ruled out."
     return text + (f" In {scheme}, {SCHEMES[scheme]}." if scheme in SCHEMES else "")
+
+
+def _worse_probabilities(comparison: Comparison) -> str:
+    """AUC sees only the order of patients: a scheme can lead on it and miss a site's base rate."""
+    scheme = comparison.leader
+    if scheme is None or comparison.metric != "auc":
+        return ""
+    gain = comparison.utility.get(scheme=scheme, scope="mean", metric="log_loss_gain")
+    if not (gain.has_interval and gain.high < 0):
+        return ""
+    return (
+        f"The probabilities from {scheme} appear to fit worse than the sites' own models': its "
+        f"gain in log loss is {with_interval(gain, signed)}. Check its calibration at each site."
+    )
 
 
 def _sites(comparison: Comparison) -> str:

@@ -43,7 +43,7 @@ def forest_panels(forests: list[Forest], axis: str, reference: float) -> list[Pa
         for forest in forests:
             axes = new_axes(LINE_HEIGHT * (len(forest.lines) + 0.4), left)
             axes.set(xlim=limits, ylim=(len(forest.lines) - 0.3, -0.7), yticks=[], xlabel=axis)
-            axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
             axes.grid(axis="x")
             axes.axvline(reference, color=MUTED, linewidth=0.9, linestyle=(0, (3, 2)))
             _label(axes, forest.lines)
