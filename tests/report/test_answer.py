@@ -179,3 +179,17 @@ def test_a_leader_with_worse_probabilities_gets_a_warning():
     rows = results.utility["metric"] == "log_loss_gain"
     results.utility.loc[rows, ["value", "low", "high"]] -= 0.1
     assert "probabilities from fedavg appear to fit worse" in said(results)
+
+
+def test_a_diverged_scheme_with_ordinary_figures_gets_no_verdict():
+    text = said(make_results(findings=(Finding("diverged", "It diverged.", "fedavg"),)))
+    assert text.startswith("There is no clear difference")
+    assert "With cyclic, the mean AUC is 0.760" in text
+    assert "Training diverged in fedavg" in text
+
+
+def test_beating_a_diverged_alone_is_no_gain():
+    text = said(make_results(findings=(Finding("diverged", "It diverged.", "alone"),)))
+    assert text.startswith("This study cannot say")
+    assert "clear gain" not in text
+    assert "+0.060" not in text

@@ -60,6 +60,10 @@ def _verdict(comparison: Comparison) -> str:
         return f"{unanswered}: no collaborative scheme was run."
     if not comparison.has_alone:
         return f"{unanswered}: the scheme alone was not run."
+    if "alone" in comparison.diverged:
+        return f"{unanswered}: the sites' own models diverged in training, which inflates gains."
+    if set(comparison.collaborative) <= set(comparison.diverged):
+        return f"{unanswered}: every collaborative scheme diverged in training."
     if winners := _with_verdict(comparison, Verdict.GAIN):
         return (
             f"Training together with {listed(winners, 'or')} clearly beats training alone, "
@@ -98,7 +102,7 @@ def _leader(comparison: Comparison) -> str:
         text = f"With {scheme}, the mean {metric} is {with_interval(score)}."
     if comparison.metric == "auc" and score.low <= 0.5:
         text += " That is not clearly better than guessing, which scores 0.5."
-    if gain.known:
+    if gain.known and "alone" not in comparison.diverged:
         text += f" Its gain over training alone is {with_interval(gain, signed)}."
     if comparison.verdict(scheme) is Verdict.UNCLEAR and gain.low < gain.high:
         if gain.low > 0 or gain.high < 0:
@@ -111,7 +115,7 @@ def _leader(comparison: Comparison) -> str:
 def _worse_probabilities(comparison: Comparison) -> str:
     """AUC sees only the order of patients: a scheme can lead on it and miss a site's base rate."""
     scheme = comparison.leader
-    if scheme is None or comparison.metric != "auc":
+    if scheme is None or comparison.metric != "auc" or "alone" in comparison.diverged:
         return ""
     gain = comparison.utility.get(scheme=scheme, scope="mean", metric="log_loss_gain")
     if not (gain.has_interval and gain.high < 0):
@@ -152,9 +156,9 @@ def _baselines(comparison: Comparison) -> str:
     metric = METRICS[comparison.metric]
     alone, pooled = comparison.score("alone"), comparison.score("pooled")
     parts = []
-    if alone.known:
+    if alone.known and "alone" not in comparison.diverged:
         parts.append(f"Training alone gives a mean {metric} of {decimal(alone.value)}.")
-    if pooled.known:
+    if pooled.known and "pooled" not in comparison.diverged:
         parts.append(
             f"The pooled benchmark, which needs all records in one place, has a mean {metric} "
             f"of {decimal(pooled.value)}."
@@ -167,10 +171,13 @@ def _failures(comparison: Comparison) -> str:
     for scheme in comparison.schemes:
         if not (score := comparison.score(scheme)).known:
             by_reason.setdefault(score.reason, []).append(scheme)
-    return " ".join(
+    parts = [
         f"There is no mean {METRICS[comparison.metric]} for {listed(schemes, 'or')}: {reason}."
         for reason, schemes in by_reason.items()
-    )
+    ]
+    if comparison.diverged:
+        parts.append(f"Training diverged in {listed(comparison.diverged)}; see the findings.")
+    return " ".join(parts)
 
 
 def _target(results: Results, comparison: Comparison) -> str:

@@ -29,13 +29,16 @@ class Comparison:
         self.binary = len(results.schema.classes) == 2
         self.collaborative = [scheme for scheme in self.schemes if scheme not in BASELINES]
         self.has_alone = "alone" in self.schemes
+        # A diverged run keeps its last good model, so its figures can look ordinary.
+        failed = {finding.scheme for finding in results.findings if finding.code == "diverged"}
+        self.diverged = [scheme for scheme in self.schemes if scheme in failed]
         has_auc = any(
             self.utility.get(scheme=scheme, scope="mean", metric="auc").known
             for scheme in self.schemes
         )
         self.metric = "auc" if has_auc else "log_loss"
         self.ranked = sorted(
-            (scheme for scheme in self.collaborative if self.score(scheme).known),
+            (name for name in self.collaborative if self.score(name).known and name not in failed),
             key=lambda scheme: self.score(scheme).value,
             reverse=has_auc,
         )
@@ -69,6 +72,9 @@ class Comparison:
         gain = self.gain(scheme, site)
         if not gain.known:
             return gain.reason
+        for name in (scheme, "alone"):
+            if name in self.diverged:
+                return f"{name} diverged in training"
         if site is not None and (too_few := self.too_few(scheme, site)):
             return too_few
         return "" if gain.has_interval else "the gain has no interval"

@@ -9,7 +9,7 @@ from crossward.report.wording import METRICS, SCHEMES, signed
 def scoreboard(comparison: Comparison, audit: Audit) -> Table:
     schemes = in_reading_order(comparison)
     columns = {
-        "Scheme": [Cell(name, SCHEMES.get(name, ""), scheme=name) for name in schemes],
+        "Scheme": [_name(comparison, name) for name in schemes],
         f"Mean {METRICS[comparison.metric]}": [
             figure_cell(comparison.score(name)) for name in schemes
         ],
@@ -46,6 +46,11 @@ def in_reading_order(comparison: Comparison) -> list[str]:
 
 def verdict_cell(verdict: Verdict, reason: str = "") -> Cell:
     return Cell(verdict.value, reason, strong=verdict in (Verdict.GAIN, Verdict.LOSS))
+
+
+def _name(comparison: Comparison, scheme: str) -> Cell:
+    note = "training diverged, so these figures are unreliable" * (scheme in comparison.diverged)
+    return Cell(scheme, SCHEMES.get(scheme, ""), note, scheme=scheme)
 
 
 def _verdict(comparison: Comparison, scheme: str) -> Cell:

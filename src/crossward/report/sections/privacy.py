@@ -67,6 +67,8 @@ def _attacks(material: Material, schemes: list[str], observer: str) -> Table:
 
 def _risk_beside_utility(material: Material, scheme: str, observer: str) -> str:
     """A model that learnt nothing leaks nothing, so a verdict never stands alone."""
+    if scheme in material.comparison.diverged:
+        return "no verdict; training diverged"
     score, metric = material.comparison.score(scheme), METRICS[material.comparison.metric]
     utility = f"model's mean {metric} {decimal(score.value)}" if score.known else score.reason
     return f"{material.audit.exposure(scheme, observer).verdict}; {utility}"

@@ -18,8 +18,8 @@ def schemes_section(material: Material) -> Section:
 def sites_section(material: Material) -> Section | None:
     comparison = material.comparison
     schemes = [name for name in in_reading_order(comparison) if comparison.gain(name).known]
-    schemes = [name for name in schemes if name != "alone"]
-    if not schemes:
+    schemes = [name for name in schemes if name not in ("alone", *comparison.diverged)]
+    if not schemes or "alone" in comparison.diverged:
         return None
     blocks: list[Block] = [_gain_chart(comparison, schemes)]
     if comparison.leader in schemes and comparison.leader is not None:
