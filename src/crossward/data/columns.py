@@ -5,9 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-
-from crossward.data.delimited import ENCODINGS
+from crossward.data.delimited import decode
 from crossward.data.problems import Problems
 from crossward.data.spelling import name_key, suggestion
 from crossward.errors import Refusal
@@ -98,10 +96,10 @@ def given_names(columns: Sequence[str]) -> tuple[str, ...]:
 
 def _listed_in(path: Path, setting: str) -> list[str]:
     try:
-        text = charset_normalizer.from_path(path.expanduser(), cp_isolation=ENCODINGS).best()
+        text = decode(path.expanduser().read_bytes(), str(path))
     except OSError as error:
         raise Refusal(f"{flag(setting)}: {path} cannot be read: {error.strerror}.") from None
-    lines = [line.strip() for line in str(text or "").splitlines() if line.strip()]
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
     if not lines:
         raise Refusal(f"{flag(setting)}: {path} names no columns. Write one name a line.")
     return lines

@@ -16,7 +16,7 @@ _YEAR_LAST = re.compile(rf"(?P<a>\d\d?)([-/.])(?P<b>\d\d?)\2(?P<year>\d{{4}}|\d\
 _NAMED_MONTH = re.compile(
     rf"(?:\d\d?[- /]?{_MONTH}|{_MONTH} \d\d?\b),?[- /]?(?P<year>\d{{4}}|\d\d){_TIME}", re.IGNORECASE
 )
-_REMEDY = "Write its dates as YYYY-MM-DD, or leave the column out with --exclude."
+_REMEDY = "Write its dates as YYYY-MM-DD, or name the column in --exclude or --categorical."
 
 
 def look_like_dates(texts: list[str]) -> Mask:

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import charset_normalizer
 import clevercsv
@@ -17,7 +19,7 @@ from crossward.data.table import Column, Mask, Table, named_table
 from crossward.errors import Finding, Refusal
 
 # Among all code pages, a table's few accented letters are too little to choose by.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _DELIMITERS = [",", ";", "\t", "|"]
 _SAMPLE_LINES = 30
 _EXCEL_HINT = re.compile(r"\Asep=.(?=\n)")
@@ -25,7 +27,7 @@ _EXCEL_HINT = re.compile(r"\Asep=.(?=\n)")
 
 def read_delimited(content: bytes, source: str, names: Sequence[str] = ()) -> Table:
     """`names` are the column names of a file with no header."""
-    text = _EXCEL_HINT.sub("", _decode(content, source))
+    text = _EXCEL_HINT.sub("", decode(content, source))
     if not re.search(r"\w", text):
         raise Refusal(f"{source} is empty. Give a table with a header and a row for each record.")
     delimiter = _delimiter(text)
@@ -43,19 +45,24 @@ def read_delimited(content: bytes, source: str, names: Sequence[str] = ()) -> Ta
     else:
         body = np.arange(len(lines)) > top
     body &= (filled > 0) & ~_repeats_of(header, columns)
-    width = max(position + 1 for position, name in enumerate(header) if name.strip())
+    width = max(
+        position + 1 for position, name in enumerate(header) if name.strip() or not position
+    )
     body &= ~_footnotes(filled, widths < width, body)
-    _refuse_ragged(source, lines[body], widths[body], columns, body, width, int(widths[top]))
+    records = [column.take(body) for column in columns]
+    _refuse_ragged(source, lines[body], widths[body], width, records[width:])
 
-    table = named_table(source, header, [column.take(body) for column in columns], lines[body])
+    table = named_table(source, header, records, lines[body])
     if ((filled > 0) & ~body & ~_repeats_of(header, columns)).any():
         message = "Lines above the header or below the last record were read as notes and skipped."
         table = replace(table, findings=(*table.findings, Finding("notes-skipped", message)))
     return replace(table, delimiter=delimiter)
 
 
-def _decode(content: bytes, source: str) -> str:
-    match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()
+def decode(content: bytes, source: str) -> str:
+    # The library's own ranking looks for prose, and reads a table's UTF-8 "≥65" as Windows text.
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     text = str(match)
     if match is None or "\0" in text:
         raise Refusal(f"{source} cannot be read as text. Save it as CSV in UTF-8.")
@@ -70,21 +77,24 @@ def _delimiter(text: str) -> str:
 
 def _records(text: str, delimiter: str, source: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Each record's first line and its number of cells, neither of which pandas reports."""
-    reader = csv.reader(
-        text.removesuffix("\n").split("\n"), delimiter=delimiter, skipinitialspace=True
-    )
+    lines = text.removesuffix("\n").split("\n")
+    read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    # The added line shows up a quotation mark that is left open in the last record.
+    reader = read([*lines, ""])
     ends, widths = [0], []
     try:
         for record in reader:
+            if reader.line_num > ends[-1] + 1:
+                # A stray quotation mark would swallow rows up to the next one.
+                next(read(lines[ends[-1] : reader.line_num], strict=True))
             ends.append(reader.line_num)
             widths.append(len(record))
     except csv.Error:
-        raise _open_quote(source, ends[-1] + 1) from None
-    return np.array(ends[:-1]) + 1, np.array(widths)
-
-
-def _open_quote(source: str, line: int) -> Refusal:
-    return Refusal(f'{source}, line {line}: a quotation mark (") is never closed. Correct it.')
+        raise Refusal(
+            f"{source}, line {ends[-1] + 1}: a quotation mark is not closed, or a cell is far "
+            "too long. Correct that line."
+        ) from None
+    return np.array(ends[:-2]) + 1, np.array(widths[:-1])
 
 
 def _columns(text: str, delimiter: str, width: int) -> list[Column]:
@@ -138,19 +148,17 @@ def _refuse_ragged(
     source: str,
     lines: NDArray[np.int64],
     widths: NDArray[np.int64],
-    columns: list[Column],
-    body: Mask,
     named: int,
-    width: int,
+    beyond: list[Column],
 ) -> None:
     """A row with a cell too few or too many has values under the wrong names."""
-    ragged = widths < named
-    for column in columns[width:]:
-        ragged |= column.filled()[body]
+    ragged = widths != max(named, np.bincount(widths, minlength=1).argmax())
+    for column in beyond:
+        ragged |= column.filled()
     if ragged.any():
         row = ragged.argmax()
         raise Refusal(
-            f"{source}, line {lines[row]} has {widths[row]} cells where {width} are expected "
-            f"(lines like it: {ragged.sum():,}). Give every row a cell for each column, and put "
+            f"{source}, line {lines[row]} has {widths[row]} cells under {named} column names "
+            f"(lines like it: {ragged.sum():,}). Give every row one cell for each name, and put "
             "quotation marks around a value that holds the delimiter."
         )

@@ -1,8 +1,10 @@
 """Decides whether a column holds numbers or categories, and reads it as such."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -20,7 +22,7 @@ Kind = Literal["number", "category"]
 
 # Among numbers a dash is a gap. Among categories it may be the opposite of +.
 _DASHES = frozenset({"-", "--", "---", "\u2013", "\u2014"})
-_WITH_UNIT = re.compile(r"[-+]?[$€£] ?[\d.,]+|[-+]?\d[\d.,]* ?(?:[^\W\d]|[%°$€£/]){1,8}")
+_WITH_UNIT = re.compile(r"[-+]?[$€£] ?[\d.,]+|[-+]?\d[\d.,]* ?(?:[^\W\d]|[%°$€£/]){1,8}[23]?")
 _MANY_VALUES = 10
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -55,7 +57,7 @@ def read_features(
 ) -> tuple[pd.DataFrame, list[Finding]]:
     """The tables' rows, end to end. A column whose kind is `None` gets the kind of its values."""
     problems = Problems()
-    features: dict[str, pd.Categorical | NDArray[np.float64]] = {}
+    features: dict[str, pd.Categorical[str] | NDArray[np.float64]] = {}
     noted: dict[str, list[str]] = {code: [] for code in _NOTES}
     for name, kind in kinds.items():
         readings = [] if kind == "category" else [_read(table, name) for table in tables]
@@ -66,7 +68,9 @@ def read_features(
             if len(levels.categories) > max(50, len(levels) / 3):
                 noted["mostly-unique-text"].append(name)
         else:
-            dates = _rows(readings, "dated") > _rows(readings, "numeric")
+            dates = (
+                sum(int(r.counts[r.dated].sum() - r.counts[r.numeric].sum()) for r in readings) > 0
+            )
             with problems.gathered():
                 parts = [_quantities(reading, dates, kind is not None) for reading in readings]
                 features[name] = np.concatenate(parts)
@@ -96,23 +100,30 @@ def _read(table: Table, name: str) -> _Reading:
     return _Reading(table, name, numbers, counts, numeric, dated, text & ~dated, measured)
 
 
-def _rows(readings: list[_Reading], look: Literal["numeric", "dated"]) -> int:
-    return sum(int(r.counts[r.dated if look == "dated" else r.numeric].sum()) for r in readings)
+def _tally(readings: list[_Reading], pick: Callable[[_Reading], Mask]) -> Counter[str]:
+    """The rows that hold each of the picked values."""
+    tally: Counter[str] = Counter()
+    for reading in readings:
+        picked = pick(reading)
+        values = compress(reading.table.columns[reading.name].values, picked)
+        tally.update(dict(zip(values, reading.counts[picked].tolist(), strict=True)))
+    return tally
 
 
 def _kind(readings: list[_Reading]) -> Kind:
     """Leans to `number`, which refuses stray text, where `category` would hide it."""
     # Limits alone, like <65 and >=65, name groups.
-    exact = np.concatenate([r.counts[(r.numeric & ~r.numbers.bounded) | r.dated] for r in readings])
-    text = np.concatenate([r.counts[r.text] for r in readings])
-    if exact.sum() > text.sum():
+    exact = _tally(readings, lambda r: (r.numeric & ~r.numbers.bounded) | r.dated)
+    text = _tally(readings, lambda r: r.text)
+    if exact.total() > text.total():
         return "number"
-    measured = sum(int(r.measured.sum()) for r in readings)
-    enough = max(_MANY_VALUES * len(readings), len(text) - measured)
-    return "number" if len(exact) + measured > enough else "category"
+    measured = len(_tally(readings, lambda r: r.measured))
+    return (
+        "number" if len(exact) + measured > max(_MANY_VALUES, len(text) - measured) else "category"
+    )
 
 
-def _categories(column: Column) -> pd.Categorical:
+def _categories(column: Column) -> "pd.Categorical[str]":
     spellings = [canonical(value) for value in column.values]
     used = {spellings[position] for position in np.flatnonzero(column.counts())} - {""}
     levels = pd.Index(sorted(used, key=natural_order), dtype=str)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crossward.data.spelling import label, natural_order
+from crossward.data.spelling import canonical, label, natural_order
 from crossward.data.table import Column
 
 
@@ -26,9 +26,9 @@ def read_labels(column: Column) -> Labels:
         if count:
             spellings[label(value)] += int(count)
     rarest_first = sorted(spellings, key=lambda spelling: (spellings[spelling], spelling))
-    names = sorted({name.casefold(): name for name in rarest_first}.values(), key=natural_order)
-    positions = {name.casefold(): position for position, name in enumerate(names)}
-    codes = np.array([positions.get(label(value).casefold(), -1) for value in column.values])
+    names = sorted({canonical(name): name for name in rarest_first}.values(), key=natural_order)
+    positions = {canonical(name): position for position, name in enumerate(names)}
+    codes = np.array([positions.get(canonical(value), -1) for value in column.values])
     return Labels(tuple(names), codes[column.codes])
 
 

@@ -43,6 +43,10 @@ def read_numbers(table: Table, name: str) -> Numbers:
         return Numbers(plain, nowhere, nowhere)
     bare = [_bare(text) for text in texts]
     by_point, by_comma = (np.array([_number(text, mark) for text in bare]) for mark in ".,")
+    if not np.isin(by_point[~np.isnan(by_point)], (0, 1)).all():
+        # Among weights, TRUE is stray text and not 1 kg.
+        words = np.array([text.casefold() in _BOOLEANS for text in bare])
+        by_point[words] = by_comma[words] = np.nan
     is_number = ~np.isnan(by_point) | ~np.isnan(by_comma)
     bounded = is_number & np.array([bool(_BOUND.match(text)) for text in texts])
     disputed = is_number & (by_point != by_comma)

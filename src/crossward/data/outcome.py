@@ -51,8 +51,9 @@ def _refuse_measurements(labels: Labels, name: str) -> None:
     numbers = np.array([typed_number(value) for value in labels.names])
     numbers = numbers[np.isfinite(numbers)]
     fractional = len(numbers) > 5 and (numbers % 1 != 0).any()
-    sparse = len(numbers) > max(_MANY_CLASSES, len(labels.codes) / 3)
-    if fractional or sparse or len(numbers) > MOST_CLASSES:
+    # Many classes are numbered from 0 or 1 without a gap; ages and lengths of stay are not.
+    numbered = any(np.array_equal(numbers, np.arange(len(numbers)) + first) for first in (0, 1))
+    if fractional or len(numbers) > (MOST_CLASSES if numbered else _MANY_CLASSES):
         raise Refusal(
             f"The outcome '{name}' looks like a measurement: it has {len(numbers):,} different "
             "numbers. Crossward predicts classes: cut it into groups or, if each number is a "
@@ -86,16 +87,16 @@ def _event(values: tuple[str, ...], name: str, plan: Plan, as_classes: bool) -> 
     opposite = {frozenset(yes): no, frozenset(no): yes}.get(frozenset(event), []) * two_sided
     undeclared = [value for value in values if value not in {*event, *negative, *opposite}]
     if undeclared and (opposite or negative):
+        remedies = [
+            f"To leave those rows out, add --missing '{name}={undeclared[0]}'",
+            "to count them as non-events, name them in --negative",
+        ]
+        if not negative and plan.positive is None:
+            remedies.append(f"to make each value a class, add --categorical '{name}'")
+        declared = listing(dict.fromkeys([*event, *opposite, *negative]))
         raise Refusal(
-            f"The outcome '{name}' holds {listing(undeclared)} beside "
-            f"{listing(dict.fromkeys([*event, *opposite, *negative]))}. To leave those rows out, "
-            f"add --missing '{name}={undeclared[0]}'; to count them as non-events, add it to "
-            "--negative"
-            + (
-                "."
-                if negative or plan.positive
-                else f"; to make each value a class, add --categorical '{name}'."
-            )
+            f"The outcome '{name}' holds {listing(undeclared)} beside {declared}. "
+            f"{'; '.join(remedies)}."
         )
     return event
 

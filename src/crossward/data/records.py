@@ -15,7 +15,7 @@ from crossward.data.problems import Problems
 from crossward.data.rules import apply_missing, apply_where
 from crossward.data.simulate import simulate_sites
 from crossward.data.sources import check_site_names
-from crossward.data.spelling import count_in_public, listing
+from crossward.data.spelling import canonical, count_in_public, listing
 from crossward.data.table import Column, Table
 from crossward.errors import Finding, Refusal
 from crossward.plan import Plan
@@ -120,8 +120,8 @@ def _usable_rows(
         tables = [table.take(rows) for table, rows in zip(tables, filled, strict=True)]
         if site_column is not None:
             sites.append(read_labels(_joined(tables, site_column)).names)
-    left = {site.casefold() for names in sites[1:] for site in names}
-    if lost := [site for names in sites[:1] for site in names if site.casefold() not in left]:
+    left = {canonical(site) for names in sites[1:] for site in names}
+    if lost := [site for names in sites[:1] for site in names if canonical(site) not in left]:
         message = f"Sites where no row has an outcome were left out: {listing(lost, limit=20)}."
         findings.append(Finding("sites-without-outcome", message))
     return tables, findings

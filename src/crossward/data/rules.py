@@ -10,11 +10,12 @@ from crossward.data.columns import Header
 from crossward.data.dates import look_like_dates, read_days
 from crossward.data.numbers import read_numbers, typed_number
 from crossward.data.problems import Problems
-from crossward.data.spelling import canonical, listing, suggestion, value_or_blank
+from crossward.data.spelling import canonical, listing, name_key, suggestion, value_or_blank
 from crossward.data.table import Column, Mask, Table
 from crossward.errors import Finding, Refusal
 
 _COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+_BOUND_SIDES = {">": 1, "≥": 1, "<": -1, "≤": -1}
 
 
 def blank_missing(table: Table, rules: Sequence[str]) -> tuple[Table, set[str]]:
@@ -73,8 +74,10 @@ def apply_where(tables: Sequence[Table], rules: Sequence[str]) -> list[Table]:
 
 
 def _equal(table: Table, name: str, value: str) -> Mask:
-    wanted = canonical(value_or_blank(value))
-    same = np.array([canonical(text) == wanted for text in table.columns[name].values])
+    # With a comma, 9,99 may be meant as a list: it must not match 9.99.
+    spell = name_key if "," in value else canonical
+    wanted = spell(value_or_blank(value))
+    same = np.array([spell(text) == wanted for text in table.columns[name].values])
     numbers = read_numbers(table, name)
     return same | ((numbers.values == typed_number(value)) & ~numbers.bounded)
 
@@ -83,7 +86,7 @@ def _among(tables: Sequence[Table], name: str, listed: str, negated: bool) -> li
     def occurs(value: str) -> bool:
         return any(_equal(t, name, value)[t.columns[name].codes].any() for t in tables)
 
-    # A value may hold a comma, but 1,2 is two values even where a cell holds 1.2.
+    # A value may hold a comma, but 1,2 is two values even where a cell holds that decimal.
     whole = any(map(str.isalpha, listed)) and occurs(listed)
     values = [listed] if whole else [value.strip() for value in listed.split(",")]
     for value in values:
@@ -115,4 +118,14 @@ def _compare(table: Table, name: str, sign: str, value: str) -> Mask:
             f"{table.first(name, stray)}, which --where cannot compare with {value}. "
             "Correct it, or declare it with --missing."
         )
-    return _COMPARISONS[sign](numbers, limit)
+    # A cell like `> 89` stands for every number from just above 89 upwards.
+    side = np.array([_BOUND_SIDES.get(text[:1], 0) for text in column.values])
+    strict = np.array([text[:1] in ("<", ">") and text[1:2] != "=" for text in column.values])
+    far = np.where(side, np.copysign(np.inf, side), numbers)
+    holds = _COMPARISONS[sign](np.where(strict, np.nextafter(numbers, far), numbers), limit)
+    if (open_ended := (holds != _COMPARISONS[sign](far, limit)) & (column.counts() > 0)).any():
+        raise Refusal(
+            f"{table.first(name, open_ended)}, which may or may not meet --where "
+            f"'{name}{sign}{value}'. Compare with that cell's own limit."
+        )
+    return holds

@@ -56,6 +56,6 @@ def _shares(
 
 def _deal(patients: int, shares: NDArray[np.float64]) -> NDArray[np.int64]:
     """Sites for a queue of patients, spread so that any stretch of it keeps the shares."""
-    sizes = np.diff(np.round(np.cumsum(shares) * patients).astype(np.int64), prepend=0)
+    sizes = np.diff(np.round(np.cumsum(shares) * patients), prepend=0).astype(np.int64)
     turns = np.concatenate([(np.arange(size) + 0.5) / max(size, 1) for size in sizes])
     return np.repeat(np.arange(len(shares)), sizes)[np.argsort(turns, kind="stable")]

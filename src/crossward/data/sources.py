@@ -25,6 +25,12 @@ def read_tables(plan: Plan, frames: Frames | None) -> list[tuple[str, Table]]:
                 found.append((stem(path), read_table(path, names)))
     elif isinstance(frames, pd.DataFrame):
         found.append(("", table_of_frame(frames, "the data frame", names)))
+    elif not isinstance(frames, Mapping) or not all(
+        isinstance(f, pd.DataFrame) for f in frames.values()
+    ):
+        raise Refusal(
+            "Give the data as a path, a data frame, or a mapping from site to data frame."
+        )
     else:
         for site, frame in frames.items():
             with problems.gathered():

@@ -10,6 +10,8 @@ _MISSING_WORDS = frozenset(
     {"", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "\\n", "<na>", "#n/a", "#null!"}
 )
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad"))
+# NFKC would do this too, but would also turn 10² into 102.
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 # Three digits after a comma may be thousands, and 1,000 must not become 1.
 _DECIMAL = re.compile(r"(-?\d+)(?:\.|,(?!\d{3}$))(\d*?)0*")
 
@@ -17,7 +19,7 @@ _DECIMAL = re.compile(r"(-?\d+)(?:\.|,(?!\d{3}$))(\d*?)0*")
 def tidy(text: str) -> str:
     """The text without padding, invisible characters or runs of spaces."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE).translate(_FULL_WIDTH)
     return " ".join(text.split())
 
 
@@ -39,7 +41,7 @@ def label(text: str) -> str:
 
 def canonical(text: str) -> str:
     """The one spelling of a category, whichever way a file writes it."""
-    return label(text).casefold()
+    return label(tidy(text).rstrip(". ") or text).casefold()
 
 
 def natural_order(text: str) -> tuple[float, list[str | int], str]:

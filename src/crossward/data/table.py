@@ -28,8 +28,9 @@ class Column:
 
     @classmethod
     def of(cls, cells: "pd.Series[Any]") -> Self:
-        # As objects, 1 and True would be one value, and a list could not be hashed.
-        codes, distinct = pd.factorize(cells.astype(str) if cells.dtype == object else cells)
+        # As they are, objects 1 and True would be one value, and float32's 0.1 would gain digits.
+        as_text = cells.dtype == object or str(cells.dtype).lower() in ("float16", "float32")
+        codes, distinct = pd.factorize(cells.astype(str) if as_text else cells)
         values = [*distinct.astype(str).tolist(), ""]
         return cls(values, (codes % len(values)).astype(np.int32))
 
