@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from crossward.data.downloads import download
 from crossward.data.spelling import suggestion
 from crossward.errors import Refusal
 
@@ -40,25 +41,11 @@ def breast_cancer() -> pd.DataFrame:
 
 def fetch_heart(base_url: str = HEART_URL, cache: Path | None = None) -> pd.DataFrame:
     """UCI Heart Disease (Janosi, Steinbrunn, Pfisterer, Detrano; CC BY 4.0): four hospitals."""
-    import pooch
-
-    folder = cache or pooch.os_cache("crossward")
+    remedy = "run `crossward demo`, which needs no network"
     hospitals = []
     for hospital, checksum in _HEART_SHA256.items():
-        name = f"processed.{hospital}.data"
-        url = f"{base_url.rstrip('/')}/{name}"
-        try:
-            path = pooch.retrieve(url, f"sha256:{checksum}", fname=name, path=folder)
-        except OSError as error:
-            raise Refusal(
-                f"{url} could not be downloaded ({type(error).__name__}). Check the connection, "
-                f"put the file in {folder}, or run `crossward demo`, which needs no network."
-            ) from None
-        except ValueError:
-            raise Refusal(
-                f"{url} is not the published file: its checksum differs. A proxy may have changed "
-                "it. Try another network, or run `crossward demo`, which needs none."
-            ) from None
+        url = f"{base_url.rstrip('/')}/processed.{hospital}.data"
+        path = download(url, checksum, remedy, cache)
         rows = pd.read_csv(path, names=_HEART_COLUMNS, na_values="?")
         hospitals.append(rows.assign(hospital=hospital))
     heart = pd.concat(hospitals, ignore_index=True).astype(dict.fromkeys(("age", "sex", "cp"), int))
