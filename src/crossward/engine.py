@@ -109,5 +109,8 @@ def _divergence(course: Course, fitted: Fitted) -> Iterator[Finding]:
 
 
 def _noted(table: pd.DataFrame, diverged: set[str | None]) -> pd.DataFrame:
-    table.loc[table["scheme"].isin(diverged) & (table["note"] == ""), "note"] = "training diverged"
+    rows = table["scheme"].isin(diverged)
+    table.loc[rows, "note"] = [
+        f"training diverged; {note}".removesuffix("; ") for note in table.loc[rows, "note"]
+    ]
     return table

@@ -13,8 +13,11 @@ TABLES = ("history", "utility", "privacy", "settings", "sites")
 _OWN_FILES = {"report.html", "plan.toml", "models", *(f"{name}.csv" for name in TABLES)}
 
 
-def check_destination(folder: Path, overwrite: bool) -> None:
-    """Called before training too, so that no work is lost to a bad path."""
+def check_destination(folder: Path, overwrite: bool | None) -> None:
+    """Called before training too, so that no work is lost to a bad path.
+
+    `overwrite` is None for a command that never overwrites.
+    """
     try:
         present = {path.name for path in folder.iterdir()} if folder.exists() else set()
         ancestor = next(path for path in (folder, *folder.resolve().parents) if path.exists())
@@ -24,10 +27,8 @@ def check_destination(folder: Path, overwrite: bool) -> None:
             f"{folder} cannot be a results folder ({error.strerror}). Choose another --out."
         ) from None
     if present and not overwrite:
-        raise Refusal(
-            f"{folder} exists and is not empty. Choose another --out, or pass --overwrite to "
-            "replace the results in it."
-        )
+        replace = "" if overwrite is None else ", or pass --overwrite to replace the results in it"
+        raise Refusal(f"{folder} exists and is not empty. Choose another --out{replace}.")
     if present & _OWN_FILES and not {"report.html", "utility.csv"} <= present:
         raise Refusal(
             f"{folder} is not a results folder, and --overwrite would replace its "
@@ -61,6 +62,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     def as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
         return cells.str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
 
-    safe = table.assign(**{str(n): as_text(table[n]) for n in table.select_dtypes("str")})
+    texts = [name for name in table.columns if table[name].dtype == "str"]
+    safe = table.assign(**{name: as_text(table[name]) for name in texts})
     header = list(as_text(pd.Series(table.columns, dtype="str")))
     safe.to_csv(path, index=False, header=header, float_format="%.6g")

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crossward.arrays import Ints
+from crossward.arrays import Floats, Ints
+from crossward.data.cohort import Features
 from crossward.data.load import load_new_rows
 from crossward.errors import Refusal
 from crossward.models.build import build_architecture
@@ -35,20 +36,21 @@ def predict(
     keep = [name for name in (plan.patient, plan.site) if name]
     features, labels = load_new_rows(source, schema, plan.missing, keep, plan.columns)
     rows = _rows_by_model(saved, labels, site, len(features))
-    architecture = build_architecture(plan, schema, model)
+    values = probabilities(saved, features, rows, model)[np.argsort(np.concatenate(rows))]
+    table = labels.assign(prediction=pd.array(schema.classes, dtype="str")[values.argmax(1)])
+    table[[f"probability_{name}" for name in schema.classes]] = values
+    return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
+
+
+def probabilities(
+    saved: SavedModel, features: Features, rows: list[Ints], factory: Factory | None = None
+) -> Floats:
+    """For the `rows` of each of the saved stack's models in turn."""
+    architecture = build_architecture(saved.plan, saved.schema, factory)
     with Machine() as machine:
-        inputs = make_inputs(features, schema, machine.device)
-        predictor = Predictor(machine, architecture, task_for(schema), inputs)
-        values = predictor.log_probabilities(saved.models, rows).exp().numpy()
-    probabilities = values[np.argsort(np.concatenate(rows))]
-    table = labels.reset_index(drop=True).reindex(range(len(features)))
-    table["prediction"] = pd.array(schema.classes, dtype="str")[probabilities.argmax(1)]
-    table[[f"probability_{name}" for name in schema.classes]] = probabilities
-    return (
-        table.set_axis(data.index)
-        if isinstance(data, pd.DataFrame) and len(data) == len(table)
-        else table
-    )
+        inputs = make_inputs(features, saved.schema, machine.device)
+        predictor = Predictor(machine, architecture, task_for(saved.schema), inputs)
+        return predictor.log_probabilities(saved.models, rows).exp().numpy()
 
 
 def _rows_by_model(

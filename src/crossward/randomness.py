@@ -1,6 +1,7 @@
 """Random numbers addressed by what they are for, so that no result depends on scheduling."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ def stream(*labels: str | int | None) -> np.random.Generator:
 
 def scramble(keys: NDArray[np.uint64], salt: int | NDArray[np.uint64]) -> NDArray[np.uint64]:
     """One draw for each key, whatever other keys there are (SplitMix64's output function)."""
-    bits = keys + salt
+    bits: Any = keys + salt
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
     return bits ^ (bits >> 31)

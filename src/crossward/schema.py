@@ -5,12 +5,15 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+Kind = Literal["number", "date", "category"]
+"""A date is a number: the days since 1970."""
+
 
 class Feature(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str
-    kind: Literal["number", "category"]
+    kind: Kind
     levels: tuple[str, ...] = ()
     """The categories with an input of their own. Any other is `other`, and sets no input."""
     flags_missing: bool = False
@@ -30,10 +33,12 @@ class Schema(BaseModel):
     features: tuple[Feature, ...] = ()
     image_shape: tuple[int, int, int] | None = None
     """Height, width and channels."""
+    pixel_type: str | None = None
+    """uint8, which is read as fractions of 255, or float32."""
 
     @cached_property
     def numbers(self) -> list[str]:
-        return [feature.name for feature in self.features if feature.kind == "number"]
+        return [feature.name for feature in self.features if feature.kind != "category"]
 
     @cached_property
     def input_names(self) -> list[str]:

@@ -38,5 +38,5 @@ def audit(
 
 
 def privacy_table(rows: list[Row]) -> pd.DataFrame:
-    types = {"value": float, "low": float, "high": float, "patients": "Int64"}
+    types = {"value": "float", "low": "float", "high": "float", "patients": "Int64"}
     return pd.DataFrame(rows, columns=COLUMNS).astype(types)

@@ -76,6 +76,29 @@ def predict(
     typer.echo(f"Wrote {len(table):,} predictions to {out}")
 
 
+@app.command()
+def paper(
+    out: Annotated[Path, typer.Option(help="The folder to write. The same command resumes in it.")],
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            help="CIFAR-10's binary archive, its folder or an .npz. Else it is downloaded."
+        ),
+    ] = None,
+    only: Annotated[str, typer.Option(help="Only these runs, such as pooled,audit.")] = "",
+    rounds: Annotated[int | None, typer.Option(help="Cut every run short at this round.")] = None,
+    seed: Annotated[int, typer.Option(help="Fixes every random choice.")] = 0,
+) -> None:
+    """Rerun Bogdanova et al. 2020 on CIFAR-10."""
+    from crossward.paper.rerun import rerun_paper
+
+    names = [name.strip() for name in only.split(",") if name.strip()]
+    with progress_bar() as listener:
+        summary = rerun_paper(out, data, names, rounds, seed, listener)
+    typer.echo(summary.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
+    typer.echo(f"\nTables and figures: {out}")
+
+
 def _run(data: Any, out: Path, overwrite: bool, settings: dict[str, Any]) -> None:
     from crossward.report.terminal import summary
 

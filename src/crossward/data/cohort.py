@@ -32,3 +32,5 @@ class Cohort:
     findings: tuple[Finding, ...] = ()
     plan: Plan = field(default_factory=Plan)
     """The plan with its columns named as the data names them, and no range or @file left."""
+    dates: tuple[str, ...] = ()
+    """The features that were dates, and are now days since 1970."""

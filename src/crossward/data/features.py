@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -17,8 +16,7 @@ from crossward.data.problems import Problems
 from crossward.data.spelling import canonical, listing, natural_order
 from crossward.data.table import Column, Mask, Table
 from crossward.errors import Finding, Refusal
-
-Kind = Literal["number", "category"]
+from crossward.schema import Kind
 
 # Among numbers a dash is a gap. Among categories it may be the opposite of +.
 _DASHES = frozenset({"-", "--", "---", "\u2013", "\u2014"})
@@ -54,8 +52,11 @@ class _Reading:
 
 def read_features(
     tables: Sequence[Table], kinds: dict[str, Kind | None]
-) -> tuple[pd.DataFrame, list[Finding]]:
-    """The tables' rows, end to end. A column whose kind is `None` gets the kind of its values."""
+) -> tuple[pd.DataFrame, tuple[str, ...], list[Finding]]:
+    """The tables' rows, end to end, and the columns that hold dates.
+
+    A column whose kind is `None` gets the kind of its values.
+    """
     problems = Problems()
     features: dict[str, pd.Categorical[str] | NDArray[np.float64]] = {}
     noted: dict[str, list[str]] = {code: [] for code in _NOTES}
@@ -68,9 +69,8 @@ def read_features(
             if len(levels.categories) > max(50, len(levels) / 3):
                 noted["mostly-unique-text"].append(name)
         else:
-            dates = (
-                sum(int(r.counts[r.dated].sum() - r.counts[r.numeric].sum()) for r in readings) > 0
-            )
+            dated = sum(int(r.counts[r.dated].sum() - r.counts[r.numeric].sum()) for r in readings)
+            dates = kind == "date" if kind else dated > 0
             with problems.gathered():
                 parts = [_quantities(reading, dates, kind is not None) for reading in readings]
                 features[name] = np.concatenate(parts)
@@ -84,7 +84,8 @@ def read_features(
         for code, names in noted.items()
         if names
     ]
-    return pd.DataFrame(features, index=pd.RangeIndex(sum(map(len, tables)))), findings
+    frame = pd.DataFrame(features, index=pd.RangeIndex(sum(map(len, tables))))
+    return frame, tuple(noted["dates-read"]), findings
 
 
 def _read(table: Table, name: str) -> _Reading:

@@ -61,7 +61,9 @@ def load_images(path: Path, plan: Plan) -> Cohort:
     )
 
 
-def load_new_images(path: Path, shape: tuple[int, int, int]) -> NDArray[np.generic]:
+def load_new_images(
+    path: Path, shape: tuple[int, int, int], pixel_type: str | None
+) -> NDArray[np.generic]:
     """The test split if there is one, else the training images."""
     with _opened(path) as arrays:
         key = _required(_split(arrays, _TEST) or _split(arrays, _TRAIN), arrays, path)
@@ -70,6 +72,11 @@ def load_new_images(path: Path, shape: tuple[int, int, int]) -> NDArray[np.gener
         raise Refusal(
             f"{path}: '{key}' holds images of {_size(images.shape[1:])}, but the model takes "
             f"{_size(shape)} (height, width, channels). Resize them."
+        )
+    if pixel_type not in (None, images.dtype.name):
+        raise Refusal(
+            f"{path}: '{key}' holds {images.dtype} pixels, but the model was trained on "
+            f"{pixel_type}. Save them in that type, on the scale of the training images."
         )
     return images
 

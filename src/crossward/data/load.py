@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crossward.data.cohort import Cohort, Features
 from crossward.data.columns import given_names, spell_out
-from crossward.data.features import Kind, read_features
+from crossward.data.features import read_features
 from crossward.data.files import holds_images, read_table
 from crossward.data.images import load_images, load_new_images
 from crossward.data.problems import Problems
@@ -20,7 +20,7 @@ from crossward.data.spelling import name_key, suggestion, value_or_blank
 from crossward.data.table import table_of_frame
 from crossward.errors import Refusal
 from crossward.plan import Plan
-from crossward.schema import Schema
+from crossward.schema import Kind, Schema
 
 
 def load_cohort(plan: Plan, frames: Frames | None = None) -> Cohort:
@@ -63,7 +63,7 @@ def load_new_rows(
     if isinstance(source, Path) and holds_images(source):
         if schema.image_shape is None:
             raise Refusal(f"{source} holds images, but the model takes a table. Give a CSV file.")
-        images = load_new_images(source, schema.image_shape)
+        images = load_new_images(source, schema.image_shape, schema.pixel_type)
         return images, pd.DataFrame(index=pd.RangeIndex(len(images)))
     if schema.image_shape is not None:
         raise Refusal("The model takes images, not a table. Give an .npz file.")
@@ -84,7 +84,7 @@ def load_new_rows(
             problems.add(f"{table.source} has no column '{name}', which the model takes. {hint}")
     with problems.gathered():
         cleaned, _ = blank_missing(table.respelled(value_or_blank), missing)
-        features, _ = read_features(
+        features, *_ = read_features(
             [cleaned], {n: k for n, k in kinds.items() if n in table.columns}
         )
     problems.refuse_if_any()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from crossward.data.cohort import Cohort
 from crossward.data.columns import Header
-from crossward.data.features import Kind, read_features
+from crossward.data.features import read_features
 from crossward.data.labels import Labels, number_patients, read_labels
 from crossward.data.outcome import read_outcome
 from crossward.data.problems import Problems
@@ -19,6 +19,7 @@ from crossward.data.spelling import canonical, count_in_public, listing
 from crossward.data.table import Column, Table
 from crossward.errors import Finding, Refusal
 from crossward.plan import Plan
+from crossward.schema import Kind
 
 # No header has an empty name, so this one is free for the site that a file's name stands for.
 _SITE_OF_FILE = ""
@@ -48,7 +49,7 @@ def cohort_of_tables(found: list[tuple[str, Table]], plan: Plan) -> Cohort:
     with problems.gathered():
         sites = None if site_column is None else _real_sites(tables, site_column)
     with problems.gathered():
-        features, noted = read_features(tables, kinds)
+        features, dates, noted = read_features(tables, kinds)
         findings += noted
         if features.columns.empty:
             problems.add(
@@ -67,6 +68,7 @@ def cohort_of_tables(found: list[tuple[str, Table]], plan: Plan) -> Cohort:
         patient=patient,
         findings=(*findings, *_shared_patients(patient, sites, plan.min_cell)),
         plan=plan,
+        dates=dates,
     )
 
 

@@ -81,6 +81,6 @@ class Dense:
             if n < len(self._layers):
                 out.relu_()
                 if streams and self._dropout:
-                    out *= dropout_mask(out, self._dropout, streams)
+                    out = out * dropout_mask(out, self._dropout, streams)
             activations.append(out)
         return activations

@@ -10,7 +10,7 @@ from scipy import sparse
 from crossward.arrays import Floats, Ints
 from crossward.protocol.describe import Description, Moments, Tally
 from crossward.protocol.runs import Split
-from crossward.schema import Feature, Schema
+from crossward.schema import Feature, Kind, Schema
 from crossward.site.inputs import Inputs, TableInputs
 from crossward.site.records import Asked, Records
 
@@ -25,7 +25,8 @@ def describe(records: Records, site: int) -> Description:
         features = tuple(_feature(table[name], rows, records) for name in table)
         schema = schema.model_copy(update={"features": features})
     else:
-        schema = schema.model_copy(update={"image_shape": cohort.features.shape[1:]})
+        form = {"image_shape": cohort.features.shape[1:], "pixel_type": cohort.features.dtype.name}
+        schema = schema.model_copy(update=form)
     return Description(schema, records.census(rows))
 
 
@@ -33,7 +34,8 @@ def _feature(column: pd.Series, rows: Ints, records: Records) -> Feature:
     name = str(column.name)
     flags_missing = records.count_patients(rows[column.isna().to_numpy()]) >= records.min_cell
     if not isinstance(column.dtype, pd.CategoricalDtype):
-        return Feature(name=name, kind="number", flags_missing=flags_missing)
+        kind: Kind = "date" if name in records.cohort.dates else "number"
+        return Feature(name=name, kind=kind, flags_missing=flags_missing)
     patients = pd.Series(records.cohort.patient[rows], column.index).groupby(column).nunique()
     levels = tuple(patients.index[patients >= records.min_cell])
     return Feature(name=name, kind="category", levels=levels, flags_missing=flags_missing)

@@ -94,7 +94,7 @@ class Scoring:
         rarer = self._patients_by_side(rows).min(1)
         values, influence = [], []
         usable = np.flatnonzero(rarer >= self._records.min_cell)
-        for n in usable:
+        for n in usable.tolist():
             own = [self._exact_auc(name, n, rows) for name in names]
             if not all(np.isnan(value) for value, _ in own):
                 values.append([value for value, _ in own])

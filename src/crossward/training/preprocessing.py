@@ -24,13 +24,7 @@ def agree(schemas: list[Schema], min_cell: int) -> Schema:
         )
         for name, seen in by_name.items()
     )
-    first = schemas[0]
-    agreed = Schema(
-        outcome=first.outcome,
-        classes=first.classes,
-        features=features,
-        image_shape=first.image_shape,
-    )
+    agreed = Schema(**schemas[0].model_dump(exclude={"features"}), features=features)
     if not agreed.input_names:
         raise Refusal(
             f"No feature is a number, and no category has {min_cell} patients at any site, so "

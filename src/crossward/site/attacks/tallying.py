@@ -12,7 +12,7 @@ from crossward.protocol.audit import Histogram, Risk, Variation
 
 @dataclass(frozen=True)
 class Scored:
-    """One attack's binned scores, [runs, patients]. Runs 2n and 2n + 1 are twins."""
+    """One attack's binned scores, [runs, patients]. It is one run, or pairs of twins."""
 
     bins: Ints
     member: Bools
@@ -29,7 +29,7 @@ class Scored:
         sums = []
         for table in influence:
             effects = table.ravel().take(cells)
-            by_pair = effects[0::2] + effects[1::2]
+            by_pair = effects[0::2] + effects[1::2] if len(effects) > 1 else effects
             parts = [by_pair.sum(0) ** 2, np.einsum("ij,ij->j", by_pair, by_pair), *by_pair]
             sums.append([np.bincount(self.group, part, self.groups) for part in parts])
         stacked = np.array(sums, dtype=float)
