@@ -49,8 +49,7 @@ def test_classes(values, settings, classes, codes):
         ("Y N U", {"positive": "Y"}, "--missing 'y=U'"),
         ("0 1 9", {}, "--missing 'y=9'"),
         ("a b c", {"positive": "a", "negative": "b"}, "holds 'c' beside"),
-        ("0.1 0.2 0.3 1.4 2.5 7", {}, "a measurement"),
-        (" ".join(map(str, range(30, 80))), {}, "a measurement"),
+        ("0.1 0.2 0.3 1.4 2.5 7", {"positive": 7}, "a measurement"),
         (" ".join(f"c{n}" for n in range(101)), {}, "limit is 100"),
     ],
 )

@@ -1,6 +1,7 @@
 """The records of a study, checked and typed."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -34,3 +35,10 @@ class Cohort:
     """The plan with its columns named as the data names them, and no range or @file left."""
     dates: tuple[str, ...] = ()
     """The features that were dates, and are now days since 1970."""
+    task: Literal["classification", "regression", "survival"] = "classification"
+    quantity: NDArray[np.float64] | None = None
+    """Regression's outcome (`classes` is then empty and `outcome` all 0), or follow-up time."""
+    subgroups: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """One column of categories for each of the plan's subgroups."""
+    flow: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """site, read, filtered, no_outcome, used: what became of each site's rows."""

@@ -11,6 +11,7 @@ from crossward.data.spelling import name_key, suggestion
 from crossward.errors import Refusal
 from crossward.plan import Plan, flag
 
+EVERY_COLUMN = "all"
 _CONDITION = re.compile(r"(!=|>=|<=|==|=|>|<)")
 
 
@@ -67,12 +68,16 @@ def spell_out(plan: Plan, column_names: Iterable[str], source: str = "the data")
     """The plan with each column named as the data names it, and with no range or @file left."""
     header, problems = Header(column_names, source), Problems()
     settings: dict[str, Any] = {"columns": given_names(plan.columns), "missing": (), "where": ()}
-    for setting in ("outcome", "site", "patient"):
+    for setting in ("outcome", "time", "site", "patient", "image"):
         if (name := getattr(plan, setting)) is not None:
             with problems.gathered():
                 settings[setting] = header.find(name, setting)
-    for setting in ("features", "exclude", "categorical"):
+    for setting in ("features", "exclude", "categorical", "subgroups"):
         settings[setting] = header.expand(getattr(plan, setting), setting, problems)
+    everything = EVERY_COLUMN in map(name_key, plan.confirm) and EVERY_COLUMN not in header
+    settings["confirm"] = (
+        (EVERY_COLUMN,) if everything else header.expand(plan.confirm, "confirm", problems)
+    )
     for rule in plan.missing:
         with problems.gathered():
             columns, _, value = header.split_rule(rule, "missing")

@@ -88,6 +88,22 @@ def read_features(
     return frame, tuple(noted["dates-read"]), findings
 
 
+def read_quantity(tables: Sequence[Table], name: str) -> tuple[NDArray[np.float64], list[Finding]]:
+    """A column that can only be numbers: a regression's outcome, or follow-up times."""
+    readings = [_read(table, name) for table in tables]
+    for reading in readings:
+        gaps = (reading.counts > 0) & ~reading.numeric
+        if gaps.any():
+            raise Refusal(
+                f"{reading.table.first(name, gaps)}, but a plain number is needed there. Correct "
+                f"it or, if it means missing, add {_as_missing(reading, gaps)}."
+            )
+    values = np.concatenate([_quantities(reading, False, False) for reading in readings])
+    bounded = any((r.numbers.bounded & r.numeric).any() for r in readings)
+    message = _NOTES["bounds-read"].format(listing([name]))
+    return values, [Finding("bounds-read", message)] * bounded
+
+
 def _read(table: Table, name: str) -> _Reading:
     column = table.columns[name]
     numbers, counts = read_numbers(table, name), column.counts()

@@ -18,6 +18,7 @@ from crossward.data.rules import blank_missing
 from crossward.data.sources import Frames, read_tables
 from crossward.data.spelling import name_key, suggestion, value_or_blank
 from crossward.data.table import table_of_frame
+from crossward.data.target import contradictions
 from crossward.errors import Refusal
 from crossward.plan import Plan
 from crossward.schema import Kind, Schema
@@ -31,6 +32,8 @@ def load_cohort(plan: Plan, frames: Frames | None = None) -> Cohort:
         return load_images(plan.data[0], plan)
 
     problems = Problems()
+    for problem in contradictions(plan):
+        problems.add(problem)
     with problems.gathered():
         found = read_tables(plan, frames)
         names = dict.fromkeys(name for _, table in found for name in table.columns)

@@ -67,6 +67,12 @@ def typed_number(text: str) -> float:
     return np.nan if "," in text else _number(text.strip(), ".")
 
 
+def round_step(size: float) -> float:
+    """The largest of 1, 2 or 5 times a power of ten that is at most `size`."""
+    power = 10.0 ** np.floor(np.log10(size))
+    return float(max((f * power for f in (2, 5) if f * power <= size), default=power))
+
+
 def _plain_numbers(texts: list[str]) -> NDArray[np.float64] | None:
     """The fast way, for a column with nothing to settle."""
     dotted = (text for text in texts if "." in text)

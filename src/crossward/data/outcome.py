@@ -1,6 +1,7 @@
 """Turns the outcome's values into classes, and settles which of two is the event."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crossward.data.labels import Labels, read_labels
 from crossward.data.numbers import typed_number
@@ -25,8 +26,6 @@ def read_outcome(column: Column, name: str, plan: Plan) -> tuple[Labels, list[Fi
             "predict. Check --outcome, --where and --missing."
         )
     as_classes = name in plan.categorical
-    if not as_classes:
-        _refuse_measurements(labels, name)
     event = _event(values, name, plan, as_classes)
     if event:
         return _binary(labels, event, name)
@@ -37,7 +36,8 @@ def read_outcome(column: Column, name: str, plan: Plan) -> tuple[Labels, list[Fi
         )
     if len(values) > 10 and _all_numbers(values) and not as_classes:
         message = (
-            f"The numbers of the outcome '{name}' were read as {len(values)} unordered classes."
+            f"The numbers of the outcome '{name}' were read as {len(values)} unordered classes. "
+            "If they are a measurement, add --task regression."
         )
         return labels, [Finding("numbers-as-classes", message)]
     return labels, []
@@ -47,18 +47,28 @@ def _all_numbers(values: tuple[str, ...]) -> bool:
     return not np.isnan([typed_number(value) for value in values]).any()
 
 
-def _refuse_measurements(labels: Labels, name: str) -> None:
-    numbers = np.array([typed_number(value) for value in labels.names])
-    numbers = numbers[np.isfinite(numbers)]
-    fractional = len(numbers) > 5 and (numbers % 1 != 0).any()
+def read_event(column: Column, name: str, plan: Plan) -> tuple[Labels, list[Finding]]:
+    """Survival's event indicator. Every row may be an event: then none is censored."""
+    labels = read_labels(column)
+    event = _YES if plan.positive is None else {canonical(plan.positive)}
+    if len(labels.names) == 1 and canonical(labels.names[0]) in event and not plan.negative:
+        return Labels(("censored", labels.names[0]), labels.codes + 1), []
+    if len(labels.names) <= MOST_CLASSES:
+        labels, findings = read_outcome(column, name, plan)
+    if len(labels.names) > 2:
+        raise Refusal(
+            f"With --time the outcome says whether the event happened, but '{name}' holds "
+            f"{listing(labels.names)}. Name the event with --positive, or check --outcome."
+        )
+    return labels, findings
+
+
+def looks_measured(distinct: NDArray[np.float64]) -> bool:
+    numbers = distinct[np.isfinite(distinct)]
+    fractional = len(numbers) > 5 and bool((numbers % 1 != 0).any())
     # Many classes are numbered from 0 or 1 without a gap; ages and lengths of stay are not.
     numbered = any(np.array_equal(numbers, np.arange(len(numbers)) + first) for first in (0, 1))
-    if fractional or len(numbers) > (MOST_CLASSES if numbered else _MANY_CLASSES):
-        raise Refusal(
-            f"The outcome '{name}' looks like a measurement: it has {len(numbers):,} different "
-            "numbers. Crossward predicts classes: cut it into groups or, if each number is a "
-            f"class (at most {MOST_CLASSES}), add --categorical '{name}'."
-        )
+    return fractional or len(numbers) > (MOST_CLASSES if numbered else _MANY_CLASSES)
 
 
 def _event(values: tuple[str, ...], name: str, plan: Plan, as_classes: bool) -> list[str]:

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from crossward.data.cohort import Cohort
 from crossward.data.columns import Header
 from crossward.data.features import read_features
+from crossward.data.flow import usable_rows
 from crossward.data.labels import Labels, number_patients, read_labels
-from crossward.data.outcome import read_outcome
 from crossward.data.problems import Problems
-from crossward.data.rules import apply_missing, apply_where
+from crossward.data.rules import apply_missing
 from crossward.data.simulate import simulate_sites
 from crossward.data.sources import check_site_names
-from crossward.data.spelling import canonical, count_in_public, listing
-from crossward.data.table import Column, Table
+from crossward.data.spelling import count_in_public, listing
+from crossward.data.subgroups import read_subgroups
+from crossward.data.table import Column, Table, joined
+from crossward.data.target import read_target
 from crossward.errors import Finding, Refusal
 from crossward.plan import Plan
 from crossward.schema import Kind
@@ -37,13 +39,15 @@ def cohort_of_tables(found: list[tuple[str, Table]], plan: Plan) -> Cohort:
         tables, site_column = [_with_site(table, site) for site, table in found], _SITE_OF_FILE
     tables, noted = apply_missing(tables, plan.missing)
     findings += noted
-    tables, noted = _usable_rows(apply_where(tables, plan.where), plan, site_column)
+    tables, flow, noted = usable_rows(tables, plan, site_column)
     findings += noted
 
     problems = Problems()
     with problems.gathered():
-        outcome, noted = read_outcome(_joined(tables, plan.outcome), plan.outcome, plan)
-        findings += noted
+        target = read_target(tables, plan)
+        findings += target.findings
+    with problems.gathered():
+        subgroups = read_subgroups(tables, plan)
     with problems.gathered():
         patient = _patients(tables, plan.patient)
     with problems.gathered():
@@ -57,18 +61,22 @@ def cohort_of_tables(found: list[tuple[str, Table]], plan: Plan) -> Cohort:
             )
     problems.refuse_if_any()
 
-    sites = sites or simulate_sites(plan, outcome.codes, patient)
+    sites = sites or simulate_sites(plan, target.strata(), patient)
     return Cohort(
         features=features,
         outcome_name=plan.outcome,
-        classes=outcome.names,
-        outcome=outcome.codes,
+        classes=target.labels.names,
+        outcome=target.labels.codes,
         site_names=sites.names,
         site=sites.codes,
         patient=patient,
         findings=(*findings, *_shared_patients(patient, sites, plan.min_cell)),
-        plan=plan,
+        plan=plan.model_copy(update={"task": target.task}),
         dates=dates,
+        task=target.task,
+        quantity=target.quantity,
+        subgroups=subgroups,
+        flow=flow,
     )
 
 
@@ -76,14 +84,16 @@ def _feature_kinds(tables: Sequence[Table], plan: Plan) -> dict[str, Kind | None
     """The feature columns, in the data's order, once every table has all that the plan needs."""
     problems = Problems()
     names = dict.fromkeys(name for table in tables for name in table.columns)
-    roles = [name for name in (plan.outcome, plan.site, plan.patient) if name]
-    if plan.outcome in (plan.site, plan.patient) or (plan.site and plan.site == plan.patient):
-        problems.add("--outcome, --site and --patient must name different columns.")
+    roles = [n for n in (plan.outcome, plan.time, plan.site, plan.patient, plan.image) if n]
+    if len(set(roles)) < len(roles):
+        problems.add(
+            "--outcome, --time, --site, --patient and --image must name different columns."
+        )
     wanted = set(plan.features or names) - {*roles, *plan.exclude}
     features = [name for name in names if name in wanted]
     tested = [Header(names, "the data").split_rule(rule, "where")[0] for rule in plan.where]
     for table in tables:
-        needed = dict.fromkeys([*roles, *tested, *features])
+        needed = dict.fromkeys([*roles, *tested, *plan.subgroups, *features])
         if absent := [name for name in needed if name not in table.columns]:
             problems.add(
                 f"{table.source} lacks {listing(absent)}, which another table has. Use the same "
@@ -98,37 +108,6 @@ def _with_site(table: Table, site: str) -> Table:
     return replace(table, columns={**table.columns, _SITE_OF_FILE: column})
 
 
-def _joined(tables: Sequence[Table], name: str) -> Column:
-    return Column.joined([table.columns[name] for table in tables])
-
-
-def _usable_rows(
-    tables: list[Table], plan: Plan, site_column: str | None
-) -> tuple[list[Table], list[Finding]]:
-    """The rows that have a site and an outcome."""
-    findings = []
-    sites: list[tuple[str, ...]] = []
-    for role, name in (("site", site_column), ("outcome", plan.outcome)):
-        if name is None:
-            continue
-        filled = [table.columns[name].filled() for table in tables]
-        if not any(rows.any() for rows in filled):
-            raise Refusal(
-                f"The {role} '{name}' is missing in every row. Check --{role} and --missing."
-            )
-        if lacking := sum(int((~rows).sum()) for rows in filled):
-            count = count_in_public(lacking, plan.min_cell)
-            findings.append(Finding(f"no-{role}", f"Rows with no {role} were left out: {count}."))
-        tables = [table.take(rows) for table, rows in zip(tables, filled, strict=True)]
-        if site_column is not None:
-            sites.append(read_labels(_joined(tables, site_column)).names)
-    left = {canonical(site) for names in sites[1:] for site in names}
-    if lost := [site for names in sites[:1] for site in names if canonical(site) not in left]:
-        message = f"Sites where no row has an outcome were left out: {listing(lost, limit=20)}."
-        findings.append(Finding("sites-without-outcome", message))
-    return tables, findings
-
-
 def _patients(tables: Sequence[Table], name: str | None) -> NDArray[np.int64]:
     if name is None:
         return np.arange(sum(map(len, tables)))
@@ -140,11 +119,11 @@ def _patients(tables: Sequence[Table], name: str | None) -> NDArray[np.int64]:
                 f"{blank.sum():,}). Fill it in, or leave such rows out with --where '{name}!='."
             )
     problems.refuse_if_any()
-    return number_patients(_joined(tables, name))
+    return number_patients(joined(tables, name))
 
 
 def _real_sites(tables: Sequence[Table], name: str) -> Labels:
-    sites = read_labels(_joined(tables, name))
+    sites = read_labels(joined(tables, name))
     if len(sites.names) < 2:
         raise Refusal(
             f"Every usable row is from one site, {listing(sites.names)}, and a study needs two or "

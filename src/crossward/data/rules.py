@@ -54,7 +54,7 @@ def apply_missing(
     return [table for table, _ in results], [Finding("missing-unused", message)] * bool(unseen)
 
 
-def apply_where(tables: Sequence[Table], rules: Sequence[str]) -> list[Table]:
+def meets_where(tables: Sequence[Table], rules: Sequence[str]) -> list[Mask]:
     """The rows where every rule holds. No rule holds for a missing value, apart from `COL=`."""
     header, problems = Header(tables[0].columns, "the data"), Problems()
     kept = [np.ones(len(table), dtype=bool) for table in tables]
@@ -70,7 +70,7 @@ def apply_where(tables: Sequence[Table], rules: Sequence[str]) -> list[Table]:
     problems.refuse_if_any()
     if not any(rows.any() for rows in kept):
         raise Refusal(f"No row meets --where {listing(rules)}. Loosen it.")
-    return [table.take(rows) for table, rows in zip(tables, kept, strict=True)]
+    return kept
 
 
 def _equal(table: Table, name: str, value: str) -> Mask:

@@ -102,6 +102,10 @@ class Table:
         return self.take(np.any([column.filled() for column in self.columns.values()], axis=0))
 
 
+def joined(tables: Sequence[Table], name: str) -> Column:
+    return Column.joined([table.columns[name] for table in tables])
+
+
 def named_table(
     source: str, names: Sequence[str], columns: Sequence[Column], places: NDArray[np.int64]
 ) -> Table:
