@@ -26,7 +26,7 @@ def assert_same(one, other):
 
 def test_clean_file(load):
     cohort = load(CLEAN)
-    assert cohort.features.dtypes.astype(str).tolist() == ["float64", "float64", "category"]
+    assert cohort.features.dtypes.astype(str).tolist() == ["float64", "category", "float64"]
     np.testing.assert_array_equal(cohort.features["weight"], [71.5, np.nan, 80.25, 66])
     assert cohort.features["ward"].tolist() == ["café", "none", "icu", "icu"]
     assert (cohort.site_names, cohort.site.tolist()) == (("Leeds", "Zürich"), [1, 0, 0, 1])
@@ -69,7 +69,10 @@ def test_gzip_and_no_header(load):
         (HEADER, {}, "no rows"),
         (b"\x89PNG\x00\x00\x81", {}, "cannot be read as text"),
         (CLEAN, {"name": "data.csv.gz"}, "cannot be read"),
-        (CLEAN, {"name": "data.xlsx"}, "Save the table as CSV"),
+        (CLEAN, {"name": "data.rds"}, "Save the table as CSV"),
+        (CLEAN, {"name": "data.xlsx"}, "cannot be read as a workbook"),
+        (CLEAN, {"name": "data.parquet"}, "cannot be read as a .parquet"),
+        (CLEAN, {"name": "data.sas7bdat"}, "cannot be read as a .sas7bdat"),
         (CLEAN.replace("ward", " AGE"), {}, "2 columns named 'age'"),
         (CLEAN.replace("41,,", "41,"), {}, "line 3 has 4 cells"),
         (CLEAN.replace("80.25", "80,25"), {}, "line 4 has 6 cells"),

@@ -8,7 +8,9 @@ def test_heart_as_published(real_data):
     heart = pd.read_csv(real_data / "heart.csv")
     files = sorted((real_data / "heart-raw").iterdir())
     cohort = load_cohort(Plan.of(data=files, columns=list(heart.columns[:14]), outcome="num"))
-    pd.testing.assert_frame_equal(cohort.features, heart.iloc[:, :13].astype(float))
+    pd.testing.assert_frame_equal(
+        cohort.features, heart.iloc[:, :13].astype(float).sort_index(axis=1)
+    )
     assert cohort.outcome.tolist() == heart["num"].tolist()
 
 
@@ -23,7 +25,7 @@ def test_eicu(real_data):
     )
     features = load_cohort(plan).features
     assert (len(features), features["age"].max()) == (2283, 89)
-    assert features.loc[:, "eyes":"fio2"].min().min() >= 0
+    assert features[["eyes", "ph", "fio2"]].min().min() >= 0
 
 
 def test_diabetes(real_data, refusal):

@@ -7,9 +7,9 @@ from typing import Any
 
 from crossward.data.delimited import decode
 from crossward.data.problems import Problems
-from crossward.data.spelling import name_key, suggestion
+from crossward.data.spelling import canonical, name_key, suggestion
 from crossward.errors import Refusal
-from crossward.plan import Plan, flag
+from crossward.plan import Entry, Plan, flag
 
 EVERY_COLUMN = "all"
 _CONDITION = re.compile(r"(!=|>=|<=|==|=|>|<)")
@@ -25,8 +25,9 @@ class Header:
 
     def find(self, name: str, setting: str) -> str:
         if name not in self:
+            where = "The dictionary" if setting == "dictionary" else flag(setting)
             raise Refusal(
-                f"{flag(setting)}: {self._source} has no column '{name}'. "
+                f"{where}: {self._source} has no column '{name}'. "
                 + suggestion(name, self._by_key.values())
             )
         return self._by_key[name_key(name)]
@@ -83,12 +84,35 @@ def spell_out(plan: Plan, column_names: Iterable[str], source: str = "the data")
             columns, _, value = header.split_rule(rule, "missing")
             names = header.expand([columns], "missing", problems)
             settings["missing"] += tuple(f"{name}={value}" for name in names)
+    settings["dictionary"] = {}
+    for name, entry in plan.dictionary.items():
+        with problems.gathered():
+            column = header.find(name, "dictionary")
+            if column in settings["dictionary"]:
+                raise Refusal(f"The dictionary has two entries for '{column}'. Keep one.")
+            settings["dictionary"][column] = _spelled_entry(column, entry)
+            settings["missing"] += tuple(f"{column}={value}" for value in entry.missing)
+    settings["missing"] = tuple(dict.fromkeys(settings["missing"]))
     for rule in plan.where:
         with problems.gathered():
             column, sign, value = header.split_rule(rule, "where")
             settings["where"] += (f"{header.find(column, 'where')}{sign}{value}",)
     problems.refuse_if_any()
     return plan.model_copy(update=settings)
+
+
+def roles(plan: Plan) -> list[str]:
+    """The columns that have a part of their own, and so are never features."""
+    return [name for name in (plan.outcome, plan.time, plan.site, plan.patient, plan.image) if name]
+
+
+def _spelled_entry(name: str, entry: Entry) -> Entry:
+    place = f"The dictionary's entry for '{name}'"
+    if entry.levels and entry.type != "category":
+        raise Refusal(f"{place} has levels, but its type is {entry.type}. Change one.")
+    if entry.range and (entry.type == "category" or entry.range[0] > entry.range[1]):
+        raise Refusal(f"{place} has a range that cannot be. Give numbers one, as [low, high].")
+    return entry.model_copy(update={"levels": tuple(dict.fromkeys(map(canonical, entry.levels)))})
 
 
 def given_names(columns: Sequence[str]) -> tuple[str, ...]:

@@ -25,7 +25,8 @@ def example(name: str) -> tuple[pd.DataFrame, dict[str, object]]:
     """An example's rows, and the settings of its plan."""
     if name == "cancer":
         settings = {"outcome": "diagnosis", "positive": "malignant", "sites": 4, "split": "unequal"}
-        return breast_cancer(), settings
+        # These measurements are made before the diagnosis, and honestly reach an AUC of 0.99.
+        return breast_cancer(), {**settings, "confirm": "all"}
     if name == "heart":
         return fetch_heart(), {"outcome": "disease", "site": "hospital"}
     raise Refusal(f"There is no example '{name}'. {suggestion(name, ['cancer', 'heart'])}")

@@ -20,7 +20,13 @@ from crossward.schema import Kind
 
 # Among numbers a dash is a gap. Among categories it may be the opposite of +.
 _DASHES = frozenset({"-", "--", "---", "\u2013", "\u2014"})
-_WITH_UNIT = re.compile(r"[-+]?[$€£] ?[\d.,]+|[-+]?\d[\d.,]* ?(?:[^\W\d]|[%°$€£/]){1,8}[23]?")
+_AMOUNT = r"[-+]?\d[\d.,' ]*"
+_MONEY = r"(?:[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF)"
+# Unlike the 1a of a stage, these are quantities however few their values.
+_MONEY_OR_PERCENT = re.compile(rf"[-+(]?(?:{_MONEY} ?{_AMOUNT}|{_AMOUNT}(?:{_MONEY}|%))\)?")
+_WITH_UNIT = re.compile(
+    rf"{_MONEY_OR_PERCENT.pattern}|" r"[-+]?\d[\d.,]* ?(?:[^\W\d]|[%°$€£/]){1,8}[23]?"
+)
 _MANY_VALUES = 10
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -132,7 +138,8 @@ def _kind(readings: list[_Reading]) -> Kind:
     # Limits alone, like <65 and >=65, name groups.
     exact = _tally(readings, lambda r: (r.numeric & ~r.numbers.bounded) | r.dated)
     text = _tally(readings, lambda r: r.text)
-    if exact.total() > text.total():
+    amounts = sum(rows for value, rows in text.items() if _MONEY_OR_PERCENT.fullmatch(value))
+    if exact.total() + amounts > text.total() - amounts:
         return "number"
     measured = len(_tally(readings, lambda r: r.measured))
     return (
@@ -174,7 +181,7 @@ def _stray_values(reading: _Reading, stray: Mask, expected: str, fixed: bool) ->
     table, name = reading.table, reading.name
     found = table.first(name, stray)
     if fixed:
-        return f"{found}, but the model takes {expected} there. Correct it, or empty the cell."
+        return f"{found}, but {expected} are expected there. Correct it, or empty the cell."
     categorical = f"if the column holds codes, add --categorical '{name}'"
     if reading.measured[stray].all():
         return f"{found}, a number with a unit or a letter. Write the number alone; {categorical}."

@@ -3,19 +3,19 @@
 import gzip
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from crossward.data.delimited import read_delimited
 from crossward.data.table import Table
+from crossward.data.typed import TYPED_FORMATS, read_typed
+from crossward.data.workbooks import WORKBOOKS, read_workbook
 from crossward.errors import Refusal
 
-_UNREAD_FORMATS = {
-    *(".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".parquet", ".feather", ".json", ".jsonl"),
-    *(".sas7bdat", ".xpt", ".sav", ".dta", ".rds", ".rdata", ".pkl", ".npy", ".zip", ".pdf"),
-}
+_UNREAD_FORMATS = {".feather", ".json", ".jsonl", ".rds", ".rdata", ".pkl", ".npy", ".zip", ".pdf"}
 
 
-def holds_images(path: Path) -> bool:
+def holds_arrays(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
@@ -31,12 +31,30 @@ def require_file(path: Path) -> None:
         raise Refusal(f"{path} does not exist. Check the name and the folder.")
 
 
-def read_table(path: Path, names: Sequence[str] = ()) -> Table:
-    """`names` are the column names of a file with no header."""
+def read_file(
+    path: Path, names: Sequence[str] = (), needed: Sequence[str] = ()
+) -> list[tuple[str, Table]]:
+    """The file's table under the file's name, or its like sheets under theirs.
+
+    `names` are the column names of a file with no header. Sheets are picked by `needed` columns.
+    """
     require_file(path)
     suffix = _unzipped(path).suffix.lower()
     if suffix in _UNREAD_FORMATS:
         raise Refusal(f"{path}: Crossward does not read {suffix} files. Save the table as CSV.")
+    if suffix in (*WORKBOOKS, *TYPED_FORMATS) and _unzipped(path) != path:
+        raise Refusal(f"{path}: only text is read through gzip. Unzip the file first.")
+    if suffix in WORKBOOKS:
+        found = read_workbook(path, names, needed)
+    else:
+        found = [("", read_typed(path) if suffix in TYPED_FORMATS else _read_text(path, names))]
+    return [
+        (sheet if len(found) > 1 else stem(path), replace(table, folder=path.parent))
+        for sheet, table in found
+    ]
+
+
+def _read_text(path: Path, names: Sequence[str]) -> Table:
     try:
         content = path.read_bytes()
         if _unzipped(path) != path:

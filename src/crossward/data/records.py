@@ -6,18 +6,22 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from crossward.data.cohort import Cohort
-from crossward.data.columns import Header
+from crossward.data.checks.identifiers import without_identifiers
+from crossward.data.checks.run import check
+from crossward.data.cohort import Cohort, Features
+from crossward.data.columns import Header, roles
+from crossward.data.dictionary import apply_dictionary
 from crossward.data.features import read_features
 from crossward.data.flow import usable_rows
+from crossward.data.images.files import read_image_column
 from crossward.data.labels import Labels, number_patients, read_labels
 from crossward.data.problems import Problems
 from crossward.data.rules import apply_missing
 from crossward.data.simulate import simulate_sites
 from crossward.data.sources import check_site_names
-from crossward.data.spelling import count_in_public, listing
+from crossward.data.spelling import count_in_public, listing, natural_order
 from crossward.data.subgroups import read_subgroups
-from crossward.data.table import Column, Table, joined
+from crossward.data.table import Column, Mask, Table, joined
 from crossward.data.target import read_target
 from crossward.errors import Finding, Refusal
 from crossward.plan import Plan
@@ -27,11 +31,14 @@ from crossward.schema import Kind
 _SITE_OF_FILE = ""
 
 
-def cohort_of_tables(found: list[tuple[str, Table]], plan: Plan) -> Cohort:
-    """The plan must be spelled out, and name an outcome."""
-    assert plan.outcome is not None
+def cohort_of_tables(
+    found: list[tuple[str, Table]], plan: Plan, test: Mask | None = None
+) -> Cohort:
+    """The plan must be spelled out, and name an outcome. With `test`, every row must be usable."""
+    outcome_name = plan.outcome
+    assert outcome_name is not None
     tables = [table for _, table in found]
-    kinds = _feature_kinds(tables, plan)
+    _require_columns(tables, plan)
     findings = list(dict.fromkeys(finding for table in tables for finding in table.findings))
     site_column = plan.site
     if plan.site is None and plan.sites is None:
@@ -44,6 +51,9 @@ def cohort_of_tables(found: list[tuple[str, Table]], plan: Plan) -> Cohort:
 
     problems = Problems()
     with problems.gathered():
+        plan, noted = without_identifiers(tables, plan)
+        findings += noted
+    with problems.gathered():
         target = read_target(tables, plan)
         findings += target.findings
     with problems.gathered():
@@ -52,24 +62,26 @@ def cohort_of_tables(found: list[tuple[str, Table]], plan: Plan) -> Cohort:
         patient = _patients(tables, plan.patient)
     with problems.gathered():
         sites = None if site_column is None else _real_sites(tables, site_column)
-    with problems.gathered():
-        features, dates, noted = read_features(tables, kinds)
-        findings += noted
-        if features.columns.empty:
-            problems.add(
-                "No column with values is left to predict from. Check --features and --exclude."
-            )
+    features: Features
+    dates: tuple[str, ...] = ()
+    if plan.image is None:
+        with problems.gathered():
+            features, dates, noted = _table_features(tables, plan)
     problems.refuse_if_any()
+    if plan.image is not None:
+        features, patient, noted = read_image_column(tables, plan, patient, test)
+    findings += noted
 
-    sites = sites or simulate_sites(plan, target.strata(), patient)
-    return Cohort(
+    sites = sites or simulate_sites(plan, target.strata(), patient, test)
+    cohort = Cohort(
         features=features,
-        outcome_name=plan.outcome,
+        outcome_name=outcome_name,
         classes=target.labels.names,
         outcome=target.labels.codes,
         site_names=sites.names,
         site=sites.codes,
         patient=patient,
+        test=test,
         findings=(*findings, *_shared_patients(patient, sites, plan.min_cell)),
         plan=plan.model_copy(update={"task": target.task}),
         dates=dates,
@@ -78,29 +90,49 @@ def cohort_of_tables(found: list[tuple[str, Table]], plan: Plan) -> Cohort:
         subgroups=subgroups,
         flow=flow,
     )
+    return replace(cohort, findings=(*cohort.findings, *check(cohort)))
 
 
-def _feature_kinds(tables: Sequence[Table], plan: Plan) -> dict[str, Kind | None]:
-    """The feature columns, in the data's order, once every table has all that the plan needs."""
+def feature_kinds(tables: Sequence[Table], plan: Plan) -> dict[str, Kind | None]:
+    """The feature columns by name, so that no result depends on their order in a file."""
+    names = plan.features or [name for table in tables for name in table.columns]
+    wanted = set(names) - {*roles(plan), *plan.exclude, _SITE_OF_FILE}
+    kinds: dict[str, Kind] = {name: entry.type for name, entry in plan.dictionary.items()}
+    kinds |= dict.fromkeys(plan.categorical, "category")
+    return {name: kinds.get(name) for name in sorted(wanted, key=natural_order)}
+
+
+def _table_features(
+    tables: Sequence[Table], plan: Plan
+) -> tuple[Features, tuple[str, ...], list[Finding]]:
+    features, dates, findings = read_features(tables, feature_kinds(tables, plan))
+    if features.columns.empty:
+        raise Refusal(
+            "No column with values is left to predict from. Check --features and --exclude."
+        )
+    features, noted = apply_dictionary(features, plan.dictionary, plan.min_cell)
+    return features, dates, findings + noted
+
+
+def _require_columns(tables: Sequence[Table], plan: Plan) -> None:
     problems = Problems()
-    names = dict.fromkeys(name for table in tables for name in table.columns)
-    roles = [n for n in (plan.outcome, plan.time, plan.site, plan.patient, plan.image) if n]
-    if len(set(roles)) < len(roles):
+    if len(set(roles(plan))) < len(roles(plan)):
         problems.add(
             "--outcome, --time, --site, --patient and --image must name different columns."
         )
-    wanted = set(plan.features or names) - {*roles, *plan.exclude}
-    features = [name for name in names if name in wanted]
-    tested = [Header(names, "the data").split_rule(rule, "where")[0] for rule in plan.where]
+    if plan.image and plan.features:
+        problems.add("With --image, the images are the only features. Drop --features.")
+    features = {} if plan.image else feature_kinds(tables, plan)
+    header = Header((name for table in tables for name in table.columns), "the data")
+    tested = [header.split_rule(rule, "where")[0] for rule in plan.where]
     for table in tables:
-        needed = dict.fromkeys([*roles, *tested, *plan.subgroups, *features])
+        needed = dict.fromkeys([*roles(plan), *tested, *plan.subgroups, *features])
         if absent := [name for name in needed if name not in table.columns]:
             problems.add(
                 f"{table.source} lacks {listing(absent)}, which another table has. Use the same "
                 "names everywhere, add an empty column, or leave a feature out with --exclude."
             )
     problems.refuse_if_any()
-    return {name: "category" if name in plan.categorical else None for name in features}
 
 
 def _with_site(table: Table, site: str) -> Table:

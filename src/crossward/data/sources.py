@@ -1,13 +1,14 @@
 """Gathers a study's tables from files or data frames, with their columns matched by name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import pandas as pd
 
 from crossward.data.columns import given_names
-from crossward.data.files import read_table, stem
+from crossward.data.files import read_file
 from crossward.data.problems import Problems
-from crossward.data.spelling import canonical, natural_order, value_or_blank
+from crossward.data.spelling import canonical, listing, natural_order, value_or_blank
 from crossward.data.table import Table, table_of_frame
 from crossward.errors import Refusal
 from crossward.plan import Plan
@@ -22,7 +23,7 @@ def read_tables(plan: Plan, frames: Frames | None) -> list[tuple[str, Table]]:
     if frames is None:
         for path in plan.data:
             with problems.gathered():
-                found.append((stem(path), read_table(path, names)))
+                found += _tables_of_file(path, names, plan)
     elif isinstance(frames, pd.DataFrame):
         found.append(("", table_of_frame(frames, "the data frame", names)))
     elif not isinstance(frames, Mapping) or not all(
@@ -41,11 +42,23 @@ def read_tables(plan: Plan, frames: Frames | None) -> list[tuple[str, Table]]:
             problems.add(f"{table.source} has a header but no rows. Give a table with records.")
     problems.refuse_if_any()
     if not found:
-        raise Refusal("There is no data. Name a CSV file, one file a site, or an .npz of images.")
+        raise Refusal("There is no data. Name a table, one table a site, or a folder of images.")
 
     found.sort(key=lambda pair: natural_order(pair[0]))
     spellings = [name for _, table in reversed(found) for name in table.columns]
     return [(site, t.spelled_like(spellings).respelled(value_or_blank)) for site, t in found]
+
+
+def _tables_of_file(path: Path, names: Sequence[str], plan: Plan) -> list[tuple[str, Table]]:
+    found = read_file(path, names, [name for name in (plan.outcome, plan.site) if name])
+    if len(found) > 1 and (plan.site or plan.sites or len(plan.data) > 1):
+        # Stacking them would count each patient twice, if one sheet is a cleaned copy of another.
+        raise Refusal(
+            f"{path} has several sheets of records: {listing(sheet for sheet, _ in found)}. If "
+            "each is a site, name this file alone, without --site or --sites. If not, save the "
+            "one to use in a file of its own."
+        )
+    return found
 
 
 def check_site_names(found: list[tuple[str, Table]]) -> None:

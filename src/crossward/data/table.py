@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -69,6 +70,8 @@ class Table:
     place_word: str = "line"
     delimiter: str = ","
     findings: tuple[Finding, ...] = ()
+    folder: Path = Path()
+    """Where the paths in its cells start from."""
 
     def __len__(self) -> int:
         return len(self.places)

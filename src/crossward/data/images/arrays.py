@@ -14,24 +14,28 @@ from numpy.typing import NDArray
 
 from crossward.data.cohort import Cohort
 from crossward.data.files import require_file
+from crossward.data.images.settings import OUTCOME, settings_without_meaning
 from crossward.data.outcome import read_outcome
 from crossward.data.simulate import simulate_sites
 from crossward.data.spelling import listing, value_or_blank
 from crossward.data.table import Column
 from crossward.errors import Refusal, refuse_if_any
-from crossward.plan import Plan, flag
+from crossward.plan import Plan
 
-OUTCOME = "label"
 # The name of each split's images, and of their labels.
 _TRAIN = {"x_train": "y_train", "train_images": "train_labels", "images": "labels", "x": "y"}
 _VALIDATION = {"x_val": "y_val", "x_valid": "y_valid", "val_images": "val_labels"}
 _TEST = {"x_test": "y_test", "test_images": "test_labels"}
-_TABLE_SETTINGS = ("site", "patient", "features", "exclude", "missing", "where", "columns")
 _MOST_CHANNELS = 4
 
 
 def load_images(path: Path, plan: Plan) -> Cohort:
-    _refuse_table_settings(path, plan)
+    problems = settings_without_meaning(path, plan)
+    if plan.image_size is not None:
+        problems.append(f"{path} holds arrays, which are not resized: drop --image-size.")
+    if plan.sites is None:
+        problems.append(f"{path} names no sites. Simulate some, as in --sites 3.")
+    refuse_if_any(problems)
     with _opened(path) as arrays:
         train = _required(_split(arrays, _TRAIN), arrays, path)
         keys = [key for key in (train, _split(arrays, _VALIDATION), _split(arrays, _TEST)) if key]
@@ -57,7 +61,7 @@ def load_images(path: Path, plan: Plan) -> Cohort:
         patient=patient,
         test=test if test.any() else None,
         findings=tuple(findings),
-        plan=plan,
+        plan=plan.model_copy(update={"task": "classification"}),
     )
 
 
@@ -79,15 +83,6 @@ def load_new_images(
             f"{pixel_type}. Save them in that type, on the scale of the training images."
         )
     return images
-
-
-def _refuse_table_settings(path: Path, plan: Plan) -> None:
-    given = [setting for setting in _TABLE_SETTINGS if getattr(plan, setting)]
-    given += ["outcome"] * ((plan.outcome or OUTCOME).casefold() not in (OUTCOME, "labels"))
-    problems = [f"{path} holds images, which have no columns: drop {flag(s)}." for s in given]
-    if plan.sites is None:
-        problems.append(f"{path} names no sites. Simulate some, as in --sites 3.")
-    refuse_if_any(problems)
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Checks before training. They read the records, and change no value."""
