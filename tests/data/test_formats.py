@@ -1,6 +1,7 @@
 import datetime
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
@@ -107,6 +108,16 @@ def test_cells_of_a_sheet(tmp_path, refusal):
     assert "sheet 'rows', row 4: column 'cost' holds '$12'" in refusal(
         cohort_of, tmp_path / "a.xlsx"
     )
+
+
+def test_a_cell_merged_down_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Audit"], ["hospital", "disease", "x"], ["a", 0, 1], [None, 1, 2], ["b", 1, 3]):
+        book.active.append(row)
+    for cells in ("A1:C1", "A3:A4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "a.xlsx")
+    assert cohort_of(tmp_path / "a.xlsx").site.tolist() == [0, 0, 1]
 
 
 @pytest.mark.parametrize("cells", [["$12", "$15"], ["12 €", "1,50 €"], ["5%", "7%"], ["($3)", "4"]])

@@ -36,7 +36,11 @@ _DICTIONARY = (
 _OUTCOME_WORDS = re.compile(
     r"outcome|label|target|class|status|event|dea[dt]|died|mortal|diagnos|disease|readmi|^y$", re.I
 )
-_SITE_WORDS = re.compile(r"site|hosp|cent(re|er)|clinic|country|region|cohort|institut", re.I)
+_SITE_WORDS = re.compile(
+    r"(site|hosp|hospital|centre|center|clinic|country|region|cohort|institution)"
+    r"[ _]?(id|name|code|no|num|number)?$",
+    re.I,
+)
 _NAMES_A_ROW = re.compile(r", (line|row|position) \d")
 
 

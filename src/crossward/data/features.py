@@ -181,7 +181,7 @@ def _stray_values(reading: _Reading, stray: Mask, expected: str, fixed: bool) ->
     table, name = reading.table, reading.name
     found = table.first(name, stray)
     if fixed:
-        return f"{found}, but {expected} are expected there. Correct it, or empty the cell."
+        return f"{found}, but the model takes {expected} there. Correct it, or empty the cell."
     categorical = f"if the column holds codes, add --categorical '{name}'"
     if reading.measured[stray].all():
         return f"{found}, a number with a unit or a letter. Write the number alone; {categorical}."

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ from crossward.data.grid import table_of_grid
 from crossward.data.spelling import listing, name_key
 from crossward.data.table import Column, Table
 from crossward.errors import Finding, Refusal
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -46,17 +50,27 @@ def _grids(path: Path) -> dict[str, list[list[str]]]:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            grids = {
-                sheet: book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
-                for sheet in book.sheet_names
+            merges = path.suffix.lower() != ".ods"
+            texts = {
+                name: _rows(book.get_sheet_by_name(name, load_merged_cells=merges), merges)
+                for name in book.sheet_names
             }
     except (CalamineError, OSError) as error:
         raise Refusal(
             f"{path} cannot be read as a workbook: {error}. Save it again without a password, "
             "or as CSV."
         ) from None
-    texts = {sheet: [list(map(_text, row)) for row in rows] for sheet, rows in grids.items()}
     return {sheet: rows for sheet, rows in texts.items() if any("".join(r).strip() for r in rows)}
+
+
+def _rows(sheet: "CalamineSheet", merges: bool) -> list[list[str]]:
+    rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    # A site's name merged down its rows is stored in the first alone. A title is merged across.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
+        if left == right and rows and left < len(rows[0]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
 
 
 def _text(cell: object) -> str:
