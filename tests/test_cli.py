@@ -31,7 +31,7 @@ def test_a_study_writes_its_folder_and_its_model_predicts(command, tmp_path):
     assert status == 0 and "fedavg" in output
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
         *("report.html", "plan.toml", "models"),
-        *("history.csv", "utility.csv", "privacy.csv", "settings.csv", "sites.csv"),
+        *("history.csv", "utility.csv", "privacy.csv", "roc.csv", "settings.csv", "sites.csv"),
     }
     assert command("predict out/models/fedavg clinic.csv --out p.csv")[0] == 0
     assert len(pd.read_csv("p.csv")) == 195
@@ -64,7 +64,7 @@ def test_overwrite_spares_a_folder_that_no_study_wrote(command, tmp_path):
         ("--where site=h00", ["site"]),
         ("--where y=1", ["'y'"]),
         ("--rounds 0 --schemes fedsgd --model tree", ["--rounds", "fedsgd", "--model"]),
-        ("--audit-runs 2", ["even number from 4"]),
+        ("--audit-runs 2", ["multiple of 2 from 4"]),
         ("--model cnn", ["needs images"]),
         ("--dropout 0.5", ["--model mlp"]),
         ("--out clinic.csv", ["Choose another --out"]),

@@ -67,10 +67,11 @@ def simulate(cohort: Cohort, progress: Progress, factory: Any = None) -> Results
 
 def _conflicts(plan: Plan, cohort: Cohort) -> list[str]:
     problems = []
-    if plan.audit_runs and (plan.audit_runs < 4 or plan.audit_runs % 2):
+    runs, block = plan.audit_runs or 0, plan.audit_block
+    if (runs or plan.audit_released) and (runs < 2 * block or runs % block):
         problems.append(
-            f"--audit-runs cannot be {plan.audit_runs}: runs come in pairs, and an attack needs "
-            "the target's pair and one more. Use an even number from 4, or 0 for no audit."
+            f"--audit-runs cannot be {runs}: runs come in sets of {block}, and an attack needs the "
+            f"target's set and one more. Use a multiple of {block} from {2 * block}."
         )
     if cohort.test is not None and plan.folds != 1:
         problems.append("The file has its own test split, which is the hold-out: omit --folds.")

@@ -6,7 +6,7 @@ from dataclasses import astuple
 import pandas as pd
 import torch
 
-from crossward.audit.privacy import audit, privacy_table
+from crossward.audit.privacy import Audit, distinct_observers
 from crossward.errors import Finding
 from crossward.evaluation.utility import Evaluation
 from crossward.models.build import build_architecture
@@ -14,6 +14,7 @@ from crossward.models.custom import Factory
 from crossward.models.saved import SavedModel
 from crossward.plan import Plan
 from crossward.progress import Progress
+from crossward.protocol.audit import Attack, Scope
 from crossward.protocol.describe import Adopt, Describe
 from crossward.protocol.evaluate import Score
 from crossward.protocol.runs import Models, take
@@ -36,19 +37,27 @@ def run_study(
     descriptions = [sites.ask(site, Describe()) for site in range(len(sites.names))]
     schema = agree([description.schema for description in descriptions], plan.min_cell)
     architecture = build_architecture(plan, schema, factory)
-    sites.sum(Adopt(schema))
+    subgroups = {
+        name: tuple(dict.fromkeys(level for own in descriptions for level in own.subgroups[name]))
+        for name in descriptions[0].subgroups
+    }
+    sites.sum(Adopt(schema, subgroups))
+    scopes = [Scope("subgroup", levels, name) for name, levels in subgroups.items() if levels]
+    audit = Audit(sites, plan, [Scope("class", schema.classes), *scopes])
+    sizes = [description.census.patients or 0 for description in descriptions]
+    largest = tuple(sorted(range(len(sizes)), key=lambda site: -sizes[site])[:2])
 
     scored, models = {}, {}
     history: list[Row] = []
     settings: list[Row] = []
-    privacy: list[Row] = []
     findings: list[Finding] = []
     for name, stretch in progress.divide(dict.fromkeys(plan.schemes, 1.0)).items():
-        course = Course(name, SCHEMES[name], sites, plan, schema, architecture)
+        course = Course(name, SCHEMES[name], sites, plan, schema, architecture, largest)
         fitted = fit(course, stretch)
         scored[name] = sites.sum(Score(name, fitted.models))
         if plan.audit_runs:
-            privacy += audit(sites, name, fitted.models, schema, plan.min_cell)
+            sites.sum(Attack(fitted.models, distinct_observers(course.scheme.observers)))
+            audit.read(name, course.scheme.observers)
         models[name] = _final_model(course, fitted)
         history += [(name, *row) for row in fitted.history]
         settings += _final_settings(course, fitted)
@@ -70,8 +79,9 @@ def run_study(
         ),
         history=pd.DataFrame(history, columns=["scheme", "round", "metric", "value"]),
         utility=_noted(Evaluation(sites, scored, plan.folds, plan.min_cell).table(), diverged),
-        privacy=_noted(privacy_table(privacy), diverged),
-        findings=tuple(findings),
+        privacy=_noted(audit.privacy_table(), diverged),
+        roc=audit.roc_table(),
+        findings=(*findings, *audit.findings),
         models=models,
     )
 

@@ -9,7 +9,7 @@ import pandas as pd
 from crossward.errors import Refusal
 from crossward.results import Results
 
-TABLES = ("history", "utility", "privacy", "settings", "sites")
+TABLES = ("history", "utility", "privacy", "roc", "settings", "sites")
 _OWN_FILES = {"report.html", "plan.toml", "models", *(f"{name}.csv" for name in TABLES)}
 
 
@@ -57,6 +57,10 @@ def write_results(results: Results, folder: Path, overwrite: bool) -> None:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
+    path.write_text(csv_text(table), encoding="utf-8", newline="")
+
+
+def csv_text(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
@@ -65,4 +69,4 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     texts = [name for name in table.columns if table[name].dtype == "str"]
     safe = table.assign(**{name: as_text(table[name]) for name in texts})
     header = list(as_text(pd.Series(table.columns, dtype="str")))
-    safe.to_csv(path, index=False, header=header, float_format="%.6g")
+    return safe.to_csv(index=False, header=header, float_format="%.6g")

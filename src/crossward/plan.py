@@ -45,6 +45,18 @@ def _setting(default: Any, group: str, description: str, **limits: Any) -> Any:
     return Field(default, title=group, description=description, **limits)
 
 
+class Entry(BaseModel):
+    """One column in the data dictionary: what all sites agree on, known without seeing a row."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    type: Literal["number", "date", "category"]
+    unit: str = ""
+    range: tuple[float, float] | None = None
+    levels: tuple[Text, ...] = ()
+    missing: tuple[Text, ...] = ()
+
+
 class Plan(BaseModel):
     """`None` leaves a setting to the study: see `with_defaults`, and tuning."""
 
@@ -54,6 +66,16 @@ class Plan(BaseModel):
     outcome: Text | None = _setting(None, "Outcome", "The column to predict.")
     positive: Text | None = _setting(None, "Outcome", "The outcome's value that is the event.")
     negative: Names = _setting((), "Outcome", "The outcome's values that are not the event.")
+    task: Literal["classification", "regression", "survival"] | None = _setting(
+        None, "Outcome", "classification, regression or survival; told from the data if left out."
+    )
+    time: Text | None = _setting(None, "Outcome", "Survival: the column of follow-up times.")
+    horizon: float | None = _setting(
+        None, "Outcome", "Survival: the time at which absolute risk is wanted.", gt=0
+    )
+    threshold: float | None = _setting(
+        None, "Outcome", "The risk at which one would act; 0.5 if left out.", gt=0, lt=1
+    )
 
     site: Text | None = _setting(None, "Data", "The column that names each row's site.")
     sites: int | None = _setting(None, "Data", "Simulate this many sites.", ge=2, le=1000)
@@ -67,6 +89,15 @@ class Plan(BaseModel):
     missing: Rules = _setting((), "Data", "COLS=VALUE: a value that means missing. Repeatable.")
     where: Rules = _setting((), "Data", "Keep rows where COL=A,B or COL>=1 holds. Repeatable.")
     columns: Names = _setting((), "Data", "The column names of a file with no header.")
+    subgroups: Names = _setting((), "Data", "Also give figures for each value of these columns.")
+    confirm: Names = _setting(
+        (), "Data", "Flagged columns that are truly known at the time of prediction."
+    )
+    image: Text | None = _setting(None, "Data", "A manifest's column of image files.")
+    image_size: int | None = _setting(
+        None, "Data", "Resize image files to this many pixels a side.", ge=4, le=1024
+    )
+    dictionary: dict[str, Entry] = _setting({}, "Data", "The data dictionary, by column.")
 
     schemes: Schemes | None = _setting(
         None, "Training", f"Any of {', '.join(get_args(SchemeName))}; or all.", min_length=1
@@ -107,6 +138,12 @@ class Plan(BaseModel):
     audit_runs: int | None = _setting(
         None, "Privacy", "Reference runs (tables: 32, images: 4); 0 for no audit.", ge=0, le=256
     )
+    audit_released: bool = _setting(
+        False, "Privacy", "Train the released model on 4 in 5 patients, and audit that very model."
+    )
+    prior: float = _setting(
+        0.1, "Privacy", "The share of an attacker's suspects who are members.", gt=0, lt=1
+    )
     min_cell: int = _setting(5, "Privacy", "The fewest patients behind any figure shown.", ge=1)
 
     jobs: int | None = _setting(None, "Machine", "Cores to use; all if left out.", ge=1)
@@ -133,12 +170,19 @@ class Plan(BaseModel):
         plan = cls.of(**settings)
         return plan.changed(**{"data": [path.parent / file for file in plan.data], **overrides})
 
+    @property
+    def audit_block(self) -> int:
+        """The audit's runs come in blocks, in which each patient is left out once."""
+        return 5 if self.audit_released else 2
+
     def changed(self, **settings: Any) -> Self:
         return self.of(**{**self.model_dump(), **settings})
 
     def with_defaults(self, images: bool) -> Self:
         """Fills in the settings whose default depends on the kind of data."""
         defaults = _IMAGE_DEFAULTS if images else _TABLE_DEFAULTS
+        if self.audit_released:
+            defaults = {**defaults, "audit_runs": 10 if images else 35}
         return self.of(**{**defaults, **self.model_dump(exclude_none=True)})
 
     def to_toml(self) -> str:

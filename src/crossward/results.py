@@ -1,6 +1,6 @@
 """What a study found: the one object behind the terminal summary, the report and the CSVs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +30,8 @@ class Results:
     """scheme, observer, attack, scope, group, metric, value, low, high, patients, note."""
     findings: tuple[Finding, ...]
     models: dict[str, "SavedModel"]
+    roc: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """scheme, observer, fpr, tpr: the curve of the attack `best`."""
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Writes the results folder, whole or not at all."""

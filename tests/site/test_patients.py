@@ -13,7 +13,7 @@ from crossward.site.records import Records
 
 def patients_of(frame, folds=5):
     cohort = load_cohort(Plan.of(**COLUMNS), frame)
-    return cohort, Patients(cohort, [1, 2, 3], folds)
+    return cohort, Patients(cohort, [1, 2, 3], Plan(folds=folds))
 
 
 @given(st.integers(0, 50), st.integers(2, 7))
@@ -53,7 +53,7 @@ def test_no_audit_run_trains_on_the_hold_out():
 def test_a_patient_seen_at_several_sites_is_on_one_side_everywhere():
     frame = clinic().assign(person=lambda rows: np.arange(len(rows)) % 50)
     cohort = load_cohort(Plan.of(**COLUMNS, patient="person"), frame)
-    records = Records(cohort, [1, 2, 3], 5, 5)
+    records = Records(cohort, [1, 2, 3], Plan(folds=5))
     for split in (Split("fold", 1), Split("half", 3, tuning=True)):
         training, held_out = (
             {p for site in range(3) for p in cohort.patient[records.rows_at(split, site, role)]}

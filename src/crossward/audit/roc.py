@@ -10,9 +10,10 @@ from crossward.evaluation.intervals import Estimate
 from crossward.evaluation.ranking import BINS, auc_within_folds, fixed_bins
 from crossward.protocol.audit import Histogram, Risk, Variation
 
-FALSE_POSITIVE_RATES = {"tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
+FALSE_POSITIVE_RATES = {"tpr_at_10pct_fpr": 0.1, "tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
 FEWEST_ACCUSED = 10
 """A false-positive rate is reported only where it means this many distinct patients."""
+_CURVE_POINTS = 40
 
 
 def score_bins(scores: Floats) -> Ints:
@@ -28,13 +29,27 @@ class Roc:
     """Of one score on each value, [metrics, groups, member, bins]."""
 
 
+def _rates(counts: Ints) -> Floats:
+    """[..., n] is the share in bin n or above; an extra last point accuses nobody."""
+    above = np.pad(counts, ((0, 0), (0, 0), (0, 1)))[..., ::-1].cumsum(-1)[..., ::-1]
+    return ratio(above, above[..., :1])
+
+
+def curve(histogram: Histogram) -> list[tuple[float, float]]:
+    """(FPR, TPR) points of the first group, spaced for log axes, as far down as is reported."""
+    fpr, tpr = _rates(histogram.counts[:1])[0]
+    lowest = FEWEST_ACCUSED / max(histogram.distinct[0, 0], 1)
+    wanted = np.geomspace(lowest, 1, _CURVE_POINTS) if lowest < 1 else []
+    cuts = dict.fromkeys(int((fpr <= rate).argmax()) for rate in wanted)
+    return [(float(fpr[cut]), float(tpr[cut])) for cut in cuts if fpr[cut]]
+
+
 def read_roc(counts: Ints, guesses: bool) -> Roc:
     """From counts [groups, member, bins]. An attack that `guesses` says member above zero."""
     auc, on_auc = auc_within_folds(counts[:, None])
     figures = {"auc": (auc, on_auc[:, 0])}
     totals = counts.sum(-1, keepdims=True)
-    # rates[..., n] is the share in bin n or above; the extra last point accuses nobody.
-    rates = ratio(np.pad(counts, ((0, 0), (0, 0), (0, 1)))[..., ::-1].cumsum(-1)[..., ::-1], totals)
+    rates = _rates(counts)
 
     def at(cut: Ints) -> tuple[Floats, Floats]:
         """(FPR, TPR) for each group, and one score's influence on its own side's rate."""
@@ -63,36 +78,49 @@ def read_roc(counts: Ints, guesses: bool) -> Roc:
 
 def risks(roc: Roc, histogram: Histogram, variation: Variation, min_cell: int) -> list[list[Risk]]:
     """Each group's figures."""
-    return [
-        [
-            _risk(metric, _estimate(roc, variation, (m, group), patients), patients, min_cell)
-            for m, metric in enumerate(roc.metrics)
-        ]
-        for group, patients in enumerate(histogram.patients.tolist())
-    ]
+    small = histogram.distinct.min(1) < min_cell
+    # The other groups' sizes would give a small one's away.
+    hidden = (small & (histogram.patients > 0)).any()
+    by_group = []
+    for group, patients in enumerate(histogram.patients.tolist()):
+        own = []
+        for m, metric in enumerate(roc.metrics):
+            estimate = clustered(roc.values[m, group], variation, (m, group), patients)
+            needed = round(FEWEST_ACCUSED / FALSE_POSITIVE_RATES.get(metric, math.inf))
+            shown = None if hidden or small[group] else patients
+            if small[group]:
+                own.append(no_risk(metric, shown, f"fewer than {min_cell} patients"))
+            elif histogram.distinct[group, 0] < needed:
+                note = f"this false-positive rate needs {needed:,} non-members"
+                own.append(no_risk(metric, shown, note))
+            elif math.isnan(estimate.value):
+                own.append(no_risk(metric, shown, "the attack called nobody a member"))
+            else:
+                cases = int(histogram.distinct[group].min())
+                own.append(Risk(metric, estimate.value, *estimate.proportion(cases), shown))
+        by_group.append(own)
+    return by_group
 
 
-def _estimate(roc: Roc, variation: Variation, at: tuple[int, int], patients: int) -> Estimate:
+def clustered(value: float, variation: Variation, at: tuple[int, int], patients: int) -> Estimate:
     """Clustered both by patient and by pair of runs (Cameron, Gelbach and Miller 2011)."""
     pairs = variation.pairs[at]
     freedom = max(len(pairs) - 1, 1)
     by_pair = max(pairs @ pairs * len(pairs) / freedom - variation.cells[at], 0.0)
     parts = [
-        Estimate(float(roc.values[at]), float(variation.patients[at]), max(patients - 1, 1)),
+        Estimate(float(value), float(variation.patients[at]), max(patients - 1, 1)),
         Estimate(0.0, float(by_pair), freedom),
     ]
     return Estimate.sum(parts, [1, 1])
 
 
-def _risk(metric: str, estimate: Estimate, patients: int, min_cell: int) -> Risk:
-    needed = round(FEWEST_ACCUSED / FALSE_POSITIVE_RATES.get(metric, math.inf))
-    if patients < min_cell:
-        return no_risk(metric, None, f"fewer than {min_cell} patients")
-    if patients < needed:
-        return no_risk(metric, patients, f"this false-positive rate needs {needed:,} patients")
-    if math.isnan(estimate.value):
-        return no_risk(metric, patients, "the attack called nobody a member")
-    return Risk(metric, estimate.value, *estimate.proportion(patients), patients)
+def precision_at(prior: float, figures: list[Risk]) -> Risk:
+    """Of the patients accused at 1% FPR, the share who are members, if `prior` of suspects are."""
+    metric = "tpr_at_1pct_fpr"
+    (tpr,) = (risk for risk in figures if risk.metric == metric)
+    false = (1 - prior) * FALSE_POSITIVE_RATES[metric]
+    value, low, high = (prior * r / (prior * r + false) for r in (tpr.value, tpr.low, tpr.high))
+    return Risk("precision_at_prior", value, low, high, tpr.patients, tpr.note)
 
 
 def no_risk(metric: str, patients: int | None, note: str) -> Risk:

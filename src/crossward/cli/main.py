@@ -64,15 +64,10 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Apply a saved model, preprocessing included, to a new file."""
-    from crossward.folder import write_csv
+    from crossward.folder import csv_text
 
-    if out.exists() and not overwrite:
-        raise Refusal(f"{out} exists. Choose another --out, or pass --overwrite to replace it.")
     table = crossward.predict(model, data, site=site)
-    try:
-        write_csv(table, out)
-    except OSError as error:
-        raise Refusal(f"{out} cannot be written ({error}). Choose another --out.") from None
+    _write(out, overwrite, csv_text(table))
     typer.echo(f"Wrote {len(table):,} predictions to {out}")
 
 
@@ -97,6 +92,31 @@ def paper(
         summary = rerun_paper(out, data, names, rounds, seed, listener)
     typer.echo(summary.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
     typer.echo(f"\nTables and figures: {out}")
+
+
+@app.command()
+@with_plan_options
+def plan(
+    data: Annotated[list[Path], typer.Argument(help="A table, or one table a site.")],
+    out: Annotated[Path, typer.Option(help="The plan to write.")] = Path("plan.toml"),
+    overwrite: Overwrite = False,
+    **settings: Any,
+) -> None:
+    """Draft a plan to edit, with a data dictionary that holds no rows."""
+    from crossward.data.draft import draft_plan
+
+    _write(out, overwrite, draft_plan(crossward.Plan.of(data=data, **given(settings)), out.parent))
+    typer.echo(f"Wrote {out}. Edit it, then run: crossward study {out} --out results")
+
+
+def _write(out: Path, overwrite: bool, text: str) -> None:
+    try:
+        with out.open("w" if overwrite else "x", encoding="utf-8", newline="") as file:
+            file.write(text)
+    except FileExistsError:
+        raise Refusal(f"{out} exists. Choose another --out, or pass --overwrite.") from None
+    except OSError as error:
+        raise Refusal(f"{out} cannot be written ({error.strerror}). Choose another --out.") from None
 
 
 def _run(data: Any, out: Path, overwrite: bool, settings: dict[str, Any]) -> None:

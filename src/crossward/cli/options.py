@@ -10,6 +10,7 @@ from crossward.plan import Plan, flag
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+_NOT_OPTIONS = ("data", "dictionary")
 _REPEATABLE = ("missing", "where")
 
 
@@ -17,7 +18,7 @@ def with_plan_options(command: Command) -> Command:
     """Replaces a command's `**settings` with an option for each field. `Plan` checks the values."""
     signature = inspect.signature(command)
     own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-    added = [_option(name) for name in Plan.model_fields if name != "data"]
+    added = [_option(name) for name in Plan.model_fields if name not in _NOT_OPTIONS]
     command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
     return command
 

@@ -18,7 +18,7 @@ from crossward.site.attacks.shokri import Lesson, Recipe, shokri_scores
 from crossward.site.attacks.tallying import Scored
 from crossward.site.machine import Machine
 
-_ATTACK = Recipe(hidden=(128, 64, 64), epochs=12, batch_size=32, learning_rate=0.001)
+_ATTACK = Recipe((128, 64, 64), epochs=12, batch_size=32, learning_rate=0.001, most_examples=20_000)
 
 
 def attack(

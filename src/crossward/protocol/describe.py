@@ -1,6 +1,6 @@
 """Requests about what a site holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crossward.arrays import Floats
 from crossward.protocol.runs import Subset
@@ -22,6 +22,7 @@ class Description:
     schema: Schema
     """Only the categories that fill a cell at this site are named."""
     census: Census
+    subgroups: dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Adopt(Request[None]):
     """The schema that all later requests assume."""
 
     schema: Schema
+    subgroups: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

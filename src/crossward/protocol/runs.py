@@ -20,8 +20,8 @@ POOL = -2
 class Split:
     """Which patients a run trains on, and which it holds out.
 
-    `fold` holds out fold `index`. `half` trains on one side (`index % 2`) of a pair's coins
-    (`index // 2`). With `tuning`, a fifth of the training patients are held out instead.
+    `fold` holds out fold `index`. `half` is the audit's run `index`: it trains on one side of
+    its pair's coins or, in blocks of five, on four fifths. With `tuning`, a fifth of the training patients are held out instead.
     """
 
     kind: Literal["fold", "all", "half"]

@@ -1,6 +1,6 @@
 """Requests that train, and those that watch training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from crossward.arrays import Bools, Floats, Ints
@@ -17,6 +17,19 @@ class Update:
     share: Floats
     failed: Ints
     """[runs, sites]: 1 where training gave a value that is not finite."""
+    parts: "dict[int, Update]" = field(default_factory=dict)
+    """What each insider added to the sum."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The site adds its model's signals to the audit's `local` trace."""
+
+    phases: Ints
+    """For each run; -1 leaves it out."""
+    before: bool
+    """Whether it also scores the model that it received."""
+    insiders: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,7 @@ class Train(Request[Update]):
     """None sends no weights back."""
     absence: float = 0.0
     """The chance that the site sits a run's round out."""
+    observation: Observation | None = None
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,15 @@
 The average is taken after every round, but no site ever continues from it.
 """
 
-from crossward.schemes.base import Scheme, Stack, State, mean_or
+from crossward.schemes.base import Scheme, Stack, State
+from crossward.schemes.observers import AVERAGED_ONCE
 
 
 def step(stack: Stack, state: State, round: int) -> State:
     (previous,) = state.members
     start = previous if round == 1 else None
     request = stack.request(round, start, keep=stack.name, share=stack.plan.weighting)
-    update = stack.checked(stack.sites.sum(request))
-    return State([mean_or(update.weights, update.share, previous)])
+    return State([stack.average(request, previous)])
 
 
-AVERAGE = Scheme(step)
+AVERAGE = Scheme(step, observers=AVERAGED_ONCE, leaves_once=True)

@@ -9,9 +9,12 @@ import torch
 
 from crossward.arrays import Bools, Floats
 from crossward.plan import Plan
+from crossward.protocol.audit import Observe, Observers
 from crossward.protocol.runs import Models, Run, Scaling, Weights, by_run
 from crossward.protocol.sites import Sites
-from crossward.protocol.train import Train, Update
+from crossward.protocol.train import Observation, Train, Update
+from crossward.schemes.observers import OUTSIDER
+from crossward.schemes.watching import Watch
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Stack:
     trainable: list[str]
     runs: list[Run]
     scaling: Scaling
+    watch: Watch = field(default_factory=lambda: Watch(OUTSIDER, False, ()))
     failures: dict[int, list[int]] = field(default_factory=dict)
     """The runs that stopped at their last good model, each with the sites where it failed."""
 
@@ -42,7 +46,26 @@ class Stack:
 
     def request(self, round: int, weights: Weights | None, **details: Any) -> Train:
         active, epochs = self.active(round), self.plan.local_epochs
-        return replace(Train(self.runs, self.scaling, active, round, epochs, weights), **details)
+        request = replace(Train(self.runs, self.scaling, active, round, epochs, weights), **details)
+        observation = self.watch.observation(request.runs, request.active, round)
+        return replace(request, observation=observation)
+
+    def average(self, request: Train, previous: Weights) -> Weights:
+        """Has every site train, and gives the mean of their models."""
+        update = self.checked(self.sites.sum(request))
+        if request.observation:
+            self._show_insiders(update, request.observation, previous)
+        return mean_or(update.weights, update.share, previous)
+
+    def _show_insiders(self, update: Update, observation: Observation, previous: Weights) -> None:
+        """An insider takes its own part out of the mean. Its own patients are not scored."""
+        targets = set(range(len(self.sites.names)))
+        for insider in observation.insiders:
+            part = update.parts[insider]
+            rest = {name: total - part.weights[name] for name, total in update.weights.items()}
+            others = self.models(State([mean_or(rest, update.share - part.share, previous)]))
+            self.sites.sum(Observe(others, observation.phases, tuple(targets - {insider})))
+            targets = {insider}
 
     def checked(self, update: Update) -> Update:
         """Notes the failures, and takes the whole round back from a run that had one."""
@@ -66,6 +89,9 @@ class Scheme:
     """Whether one model steps through all rows in a round."""
     single_pass: bool = False
     """Whether the steps are the sites, with a run's rounds all spent at each in turn."""
+    observers: Observers = field(default_factory=lambda: OUTSIDER)
+    leaves_once: bool = False
+    """Whether a site's model leaves it only at the end."""
 
 
 def mean_or(total: Weights, share: Floats, previous: Weights) -> Weights:

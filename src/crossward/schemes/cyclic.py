@@ -2,6 +2,7 @@
 
 from crossward.models.adam import fresh_state
 from crossward.schemes.base import Scheme, Stack, State, mean_or
+from crossward.schemes.observers import PASSED_ROUND
 
 
 def visit(stack: Stack, state: State, site: int, round: int, epochs: int) -> State:
@@ -24,4 +25,4 @@ def step(stack: Stack, state: State, round: int) -> State:
     return state
 
 
-CYCLIC = Scheme(step, sequential=True)
+CYCLIC = Scheme(step, sequential=True, observers=PASSED_ROUND)

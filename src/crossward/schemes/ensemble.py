@@ -8,6 +8,7 @@ from crossward.arrays import ratio
 from crossward.protocol.runs import take
 from crossward.protocol.train import Update
 from crossward.schemes.base import Scheme, Stack, State, mean_or
+from crossward.schemes.observers import HANDED_OVER_ONCE
 
 
 def step(stack: Stack, state: State, round: int) -> State:
@@ -40,4 +41,4 @@ def step(stack: Stack, state: State, round: int) -> State:
     return State(members, shares=np.where(moved[:, None], ratio(sizes, sizes.sum(0)).T, before))
 
 
-ENSEMBLE = Scheme(step)
+ENSEMBLE = Scheme(step, observers=HANDED_OVER_ONCE, leaves_once=True)

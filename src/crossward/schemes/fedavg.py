@@ -1,14 +1,14 @@
 """Federated averaging (McMahan et al. 2017). Each site starts each round with a fresh Adam."""
 
-from crossward.schemes.base import Scheme, Stack, State, mean_or
+from crossward.schemes.base import Scheme, Stack, State
+from crossward.schemes.observers import AVERAGED_EVERY_ROUND
 
 
 def step(stack: Stack, state: State, round: int) -> State:
     (weights,) = state.members
     plan = stack.plan
     request = stack.request(round, weights, share=plan.weighting, absence=plan.site_dropout)
-    update = stack.checked(stack.sites.sum(request))
-    return State([mean_or(update.weights, update.share, weights)])
+    return State([stack.average(request, weights)])
 
 
-FEDAVG = Scheme(step)
+FEDAVG = Scheme(step, observers=AVERAGED_EVERY_ROUND)

@@ -2,6 +2,7 @@
 
 from crossward.schemes.base import Scheme, Stack, State
 from crossward.schemes.cyclic import visit
+from crossward.schemes.observers import HANDED_OVER_ONCE
 
 
 def step(stack: Stack, state: State, position: int) -> State:
@@ -10,4 +11,4 @@ def step(stack: Stack, state: State, position: int) -> State:
     return state
 
 
-TRANSFER = Scheme(step, sequential=True, single_pass=True)
+TRANSFER = Scheme(step, sequential=True, single_pass=True, observers=HANDED_OVER_ONCE, leaves_once=True)

@@ -1,93 +1,119 @@
 """A site's side of the membership audit."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
-from scipy import sparse
 
 from crossward.arrays import Bools, Floats, Ints
 from crossward.audit.roc import score_bins
 from crossward.models.tasks import margins
-from crossward.protocol.audit import Risk, View
-from crossward.protocol.runs import Models, Split
-from crossward.randomness import key
-from crossward.site.attacks.shokri import Lesson, Recipe, shokri_scores
-from crossward.site.attacks.tallying import Scored
+from crossward.plan import Plan
+from crossward.protocol.audit import MOST_EXPOSED, NEGATIVE_CONTROL, Gap, Observers, Scope, View
+from crossward.protocol.runs import Models
+from crossward.site.attacks.panel import Panel
+from crossward.site.attacks.suite import Signals, Suite
+from crossward.site.attacks.tallying import Scored, loss_gap
 from crossward.site.predictor import Predictor
 from crossward.site.records import NO_ROWS, Asked, Records
+from crossward.site.subgroups import Subgroups
+from crossward.site.tracing import Traces
 
 
 class Auditing:
-    def __init__(self, records: Records, predictor: Predictor, runs: int) -> None:
-        self._records, self._predictor, self._runs = records, predictor, runs
-        cohort, patients = records.cohort, records.patients
-        self._site_rows = [
-            records.large_enough([rows[patients.trainable[cohort.patient[rows]]]])
-            for rows in records.site_rows
+    def __init__(self, records: Records, predictor: Predictor, subgroups: Subgroups, plan: Plan):
+        self._records, self._predictor, self._subgroups = records, predictor, subgroups
+        self._runs, self._released = plan.audit_runs or 0, plan.audit_released
+        self.panels = [
+            Panel(records, site, self._runs, predictor.inputs, predictor.machine)
+            for site in range(len(records.site_rows))
         ]
-        self._rows = np.concatenate(self._site_rows)
-        self._position = np.zeros(len(cohort.site), dtype=np.int64)
-        self._position[self._rows] = np.arange(len(self._rows))
-        self._unit = records.patient_at_site(self._rows)
-        first = self._rows[np.unique(self._unit, return_index=True)[1]]
-        self._site, patient = cohort.site[first], cohort.patient[first]
-        self._class = patients.outcome[patient]
-        halves = [patients.roles(Split("half", run))[0][patient] for run in range(runs)]
-        self._member: Bools = np.array(halves, dtype=bool).reshape(runs, len(patient))
-        self._bins: dict[View, Ints] = {}
+        self._traces: dict[int, Traces] = {}
+        self._bins: dict[tuple[View, int], Ints] = {}
+        self._exposed: dict[tuple[str, int], Bools] = {}
+        self._losses: dict[int, Floats] = {}
 
-    def attack(self, models: Models, asked: Asked) -> None:
-        values = self._log_probabilities(models, asked)
-        outcome = torch.from_numpy(self._records.cohort.outcome[self._rows])
-        signal = margins(values, outcome.expand(self._runs, -1)).numpy()
-        scores = {"loss": signal, "shokri": self._shokri(values.exp().float().numpy())}
-        self._bins = {
-            View("outsider", attack): score_bins(self._by_patient(own))
-            for attack, own in scores.items()
-        }
+    def observe(self, kind: str, models: Models, phases: Ints, sites: Sequence[Asked]) -> None:
+        """Adds each model's signal on the patients of its `sites`, unless its phase is -1."""
+        observed = [own if phase >= 0 else () for own, phase in zip(sites, phases, strict=True)]
+        for n, site, values in self._predict(models, observed):
+            panel = self.panels[site]
+            traces = self._traces.setdefault(site, Traces(self._runs, len(panel.rows)))
+            traces.add(kind, phases[n], models.subsets[n].split.index, self._signal(values, panel))
 
-    def scored(self, view: View, scope: str, asked: Asked) -> Scored:
-        own = np.flatnonzero(np.isin(self._site, asked))
-        group, groups = np.zeros(len(own), dtype=np.int64), 1
-        if scope == "class":
-            group, groups = self._class[own], len(self._records.cohort.classes)
-        return Scored(self._bins[view][:, own], self._member[:, own], group, groups)
+    def attack(self, models: Models, observers: Observers, asked: Asked) -> None:
+        for site in asked:
+            sites = [
+                self._records.sites_of(subset, (site,)) if subset.split.kind == "half" else ()
+                for subset in models.subsets
+            ]
+            by_run = {models.subsets[n].split.index: v for n, _, v in self._predict(models, sites)}
+            self.attack_site(site, torch.stack([by_run[n] for n in range(self._runs)]), observers)
 
-    def own_risk(self, view: View, asked: Asked) -> list[Risk]:
-        scored = self.scored(view, "overall", asked)
-        return scored.risks(view.attack == "shokri", self._records.min_cell)[0]
+    def attack_site(
+        self, site: int, values: torch.Tensor, observers: Observers
+    ) -> None:
+        """`values` are the runs' predictions, [runs, the panel's rows, ...]."""
+        panel = self.panels[site]
+        traces = self._traces.pop(site, Traces(self._runs, len(panel.rows)))
+        if not panel.size:
+            self._losses[site] = np.empty((self._runs, 0))
+            return
+        outcome = self._records.cohort.outcome[panel.rows]
+        signals = Signals(
+            panel.by_patient(self._signal(values, panel)),
+            panel.by_patient(values.numpy()[:, np.arange(len(outcome)), outcome]),
+            {
+                name: [panel.by_patient(part) for part in traces.read(name)]
+                for name in {name for own in observers.values() for name in own}
+            },
+        )
+        suite = Suite(panel.member, panel.block, panel.neighbours)
+        scores = suite.scores(signals, observers)
+        scores |= suite.controls(signals, panel.false_coins(), panel.trained_on())
+        scores[View("outsider", "shokri")] = panel.shokri(values.exp().float().numpy())
+        self._bins |= {(view, site): score_bins(own).astype(np.int16) for view, own in scores.items()}
+        self._exposed |= {(o, site): suite.most_exposed(signals, seen) for o, seen in observers.items()}
+        self._losses[site] = -signals.log_likelihood
 
-    def _log_probabilities(self, models: Models, asked: Asked) -> torch.Tensor:
-        """[runs, audited rows, classes]. Where each site has its own model, from that one."""
-        rows = []
-        for subset in models.subsets:
-            sites = self._records.sites_of(subset, asked) if subset.split.kind == "half" else ()
-            rows.append(np.concatenate([NO_ROWS, *(self._site_rows[site] for site in sites)]))
+    def scored(self, view: View, scope: Scope, asked: Asked) -> Scored:
+        sites = [site for site in asked if self.panels[site].size]
+        runs = np.arange(1 if self._released else self._runs)
+        if scope == MOST_EXPOSED:
+            runs = runs[runs // self._records.patients.block % 2 == 0]
+        bins, members, groups = [np.empty((len(runs), 0), np.int16)], [np.empty((len(runs), 0), bool)], [NO_ROWS]
+        for site in sites:
+            panel, group = self.panels[site], self._groups(view, scope, site)
+            member = panel.false_coins() if view == NEGATIVE_CONTROL else panel.member
+            bins.append(self._bins[view, site][runs].compress(group >= 0, axis=1))
+            members.append(member[runs].compress(group >= 0, axis=1))
+            groups.append(group[group >= 0])
+        return Scored(np.hstack(bins), np.hstack(members), np.concatenate(groups), len(scope.groups))
+
+    def gap(self, asked: Asked) -> Gap:
+        runs = slice(1 if self._released else self._runs)
+        losses = np.hstack([self._losses[site][runs] for site in asked])
+        member = np.hstack([self.panels[site].member[runs] for site in asked])
+        sizes = [self.panels[site].size for site in asked]
+        return loss_gap(losses, member, np.repeat(np.arange(len(asked)), sizes))
+
+    def _groups(self, view: View, scope: Scope, site: int) -> Ints:
+        """Each patient's position in the scope's groups, or -1."""
+        panel = self.panels[site]
+        if scope == MOST_EXPOSED:
+            return self._exposed[view.observer, site].astype(int) - 1
+        if scope.kind == "subgroup":
+            return self._subgroups.codes(scope.column)[panel.first_rows]
+        return panel.classes if scope.kind == "class" else np.zeros(panel.size, dtype=int)
+
+    def _predict(self, models: Models, sites: Sequence[Asked]) -> list[tuple[int, int, torch.Tensor]]:
+        """(model, site, its predictions on that site's panel)."""
+        places = [(n, site) for n, own in enumerate(sites) for site in own]
+        rows = [np.concatenate([NO_ROWS, *(self.panels[s].rows for s in own)]) for own in sites]
         flat = self._predictor.log_probabilities(models, rows)
-        run = np.repeat([subset.split.index for subset in models.subsets], [len(r) for r in rows])
-        values = flat.new_zeros(self._runs, len(self._rows), flat.shape[1])
-        values[run, self._position[np.concatenate(rows)]] = flat
-        return values
+        parts = flat.split([len(self.panels[site].rows) for _, site in places])
+        return [(n, site, part) for (n, site), part in zip(places, parts, strict=True)]
 
-    def _shokri(self, probabilities: Floats) -> Floats:
-        """A classifier for each site and class learns on half of the pairs and scores the rest."""
-        cohort, width = self._records.cohort, len(self._rows)
-        odd = np.arange(self._runs) // 2 % 2 == 1
-        lessons = []
-        for secret, rows in zip(self._records.secrets, self._site_rows, strict=True):
-            for label in np.unique(cohort.outcome[rows]).tolist():
-                own = self._position[rows[cohort.outcome[rows] == label]]
-                examples = np.arange(self._runs)[:, None] * width + own
-                lessons += [
-                    Lesson(key(secret, label, n), examples[side].ravel(), examples[~side].ravel())
-                    for n, side in enumerate((odd, ~odd))
-                ]
-        flat = probabilities.reshape(self._runs * width, probabilities.shape[-1])
-        member = self._member[:, self._unit].ravel()
-        scores = shokri_scores(self._predictor.machine, flat, member, lessons, Recipe())
-        return scores.reshape(self._runs, width)
-
-    def _by_patient(self, scores: Floats) -> Floats:
-        """The mean over each patient's rows."""
-        shares = 1 / np.bincount(self._unit)[self._unit]
-        where = (np.arange(len(shares)), self._unit)
-        return scores @ sparse.csr_array((shares, where), shape=(len(shares), len(self._site)))
+    def _signal(self, values: torch.Tensor, panel: Panel) -> Floats:
+        outcome = torch.from_numpy(self._records.cohort.outcome[panel.rows])
+        return margins(values, outcome.expand(values.shape[:-1])).numpy()

@@ -13,6 +13,7 @@ from crossward.protocol.runs import Split
 from crossward.schema import Feature, Kind, Schema
 from crossward.site.inputs import Inputs, TableInputs
 from crossward.site.records import Asked, Records
+from crossward.site.subgroups import levels_that_fill_a_cell
 
 _BLOCK_VALUES = 2**22
 
@@ -27,7 +28,11 @@ def describe(records: Records, site: int) -> Description:
     else:
         form = {"image_shape": cohort.features.shape[1:], "pixel_type": cohort.features.dtype.name}
         schema = schema.model_copy(update=form)
-    return Description(schema, records.census(rows))
+    subgroups = {
+        name: levels_that_fill_a_cell(cohort.subgroups[name].iloc[rows], rows, records)
+        for name in cohort.subgroups.columns
+    }
+    return Description(schema, records.census(rows), subgroups)
 
 
 def _feature(column: pd.Series, rows: Ints, records: Records) -> Feature:
@@ -36,8 +41,7 @@ def _feature(column: pd.Series, rows: Ints, records: Records) -> Feature:
     if not isinstance(column.dtype, pd.CategoricalDtype):
         kind: Kind = "date" if name in records.cohort.dates else "number"
         return Feature(name=name, kind=kind, flags_missing=flags_missing)
-    patients = pd.Series(records.cohort.patient[rows], column.index).groupby(column).nunique()
-    levels = tuple(patients.index[patients >= records.min_cell])
+    levels = levels_that_fill_a_cell(column, rows, records)
     return Feature(name=name, kind="category", levels=levels, flags_missing=flags_missing)
 
 

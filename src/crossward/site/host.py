@@ -9,12 +9,11 @@ from crossward.models.build import build_architecture
 from crossward.models.custom import Factory
 from crossward.models.tasks import task_for
 from crossward.plan import Plan
-from crossward.protocol.audit import Attack, Bin, OwnRisk, Vary
+from crossward.protocol.audit import OVERALL, Attack, Bin, LossGap, Observe, OwnRisk, Vary
 from crossward.protocol.describe import Adopt, Describe, Tally
 from crossward.protocol.evaluate import Score, Spread, Summarise, Total
 from crossward.protocol.sites import Request
 from crossward.protocol.train import Contrast, Forget, Mark, Release, Train, Validate
-from crossward.schema import Schema
 from crossward.site.auditing import Auditing
 from crossward.site.describing import Tallies, describe
 from crossward.site.inputs import make_inputs
@@ -22,6 +21,7 @@ from crossward.site.machine import Machine
 from crossward.site.predictor import Predictor
 from crossward.site.records import Asked, Records
 from crossward.site.scoring import Scoring
+from crossward.site.subgroups import Subgroups
 from crossward.site.trainer import Trainer
 from crossward.site.training import Training
 from crossward.site.validating import Validating
@@ -38,16 +38,15 @@ class Host:
         machine: Machine,
         factory: Factory | None = None,
     ) -> None:
-        assert plan.folds is not None
         self._plan, self._machine, self._factory = plan, machine, factory
-        self._records = Records(cohort, secrets, plan.folds, plan.min_cell)
+        self._records = Records(cohort, secrets, plan)
 
     def answer(self, request: Request[Any], asked: Asked) -> Any:
         match request:
             case Describe():
                 return describe(self._records, asked[0])
             case Adopt():
-                return self._adopt(request.schema)
+                return self._adopt(request)
             case Tally():
                 return self._tallies.tally(request, asked)
             case Train():
@@ -73,19 +72,26 @@ class Host:
                 return self._scoring.total(request, asked)
             case Spread():
                 return self._scoring.spread(request, asked)
+            case Observe():
+                sites = [tuple(set(asked) & set(request.sites))] * len(request.phases)
+                return self._auditing.observe("others", request.models, request.phases, sites)
             case Attack():
-                return self._auditing.attack(self._training.resolve(request.models), asked)
+                models = self._training.resolve(request.models)
+                return self._auditing.attack(models, request.observers, asked)
+            case LossGap():
+                return self._auditing.gap(asked)
             case Bin():
                 return self._auditing.scored(request.view, request.scope, asked).histogram()
             case Vary():
                 scored = self._auditing.scored(request.view, request.scope, asked)
                 return scored.variation(request.influence)
             case OwnRisk():
-                return self._auditing.own_risk(request.view, asked)
+                scored = self._auditing.scored(request.view, OVERALL, asked)
+                return scored.risks(request.view.attack == "shokri", self._plan.min_cell)[0]
         raise TypeError(f"a site does not answer {type(request).__name__}")
 
-    def _adopt(self, schema: Schema) -> None:
-        records, machine, plan = self._records, self._machine, self._plan
+    def _adopt(self, request: Adopt) -> None:
+        records, machine, plan, schema = self._records, self._machine, self._plan, request.schema
         task = task_for(schema)
         architecture = build_architecture(plan, schema, self._factory)
         inputs = make_inputs(records.cohort.features, schema, machine.device)
@@ -93,7 +99,7 @@ class Host:
         predictor = Predictor(machine, architecture, task, inputs)
         trainer = Trainer(machine, architecture, task, inputs, targets, plan.batch_size)
         self._tallies = Tallies(records, inputs, schema, machine.device)
-        self._training = Training(records, trainer)
+        self._auditing = Auditing(records, predictor, Subgroups(records, request.subgroups), plan)
+        self._training = Training(records, trainer, self._auditing)
         self._validating = Validating(records, predictor)
         self._scoring = Scoring(records, predictor)
-        self._auditing = Auditing(records, predictor, plan.audit_runs or 0)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from crossward.arrays import Bools, Ints
 from crossward.data.cohort import Cohort
+from crossward.plan import Plan
 from crossward.protocol.runs import Split
 from crossward.randomness import key, scramble, stream
 
@@ -23,7 +24,9 @@ def _positions(order: Ints, *groups: Ints) -> Ints:
 class Patients:
     """A patient seen at several simulated sites takes their draws from the first."""
 
-    def __init__(self, cohort: Cohort, secrets: list[int], folds: int) -> None:
+    def __init__(self, cohort: Cohort, secrets: list[int], plan: Plan) -> None:
+        assert plan.folds
+        folds, self.block = plan.folds, plan.audit_block
         _, first_rows = np.unique(cohort.patient, return_index=True)
         self._home = cohort.site[first_rows]
         self.outcome = pd.Series(cohort.outcome).groupby(cohort.patient).max().to_numpy()
@@ -54,8 +57,9 @@ class Patients:
             held_out = self.fold == split.index
             training = ~held_out
         elif split.kind == "half":
-            coins = scramble(self._keys, key("coins", split.index // 2)) >> 63
-            training = self.trainable & (coins == split.index % 2)
+            block, run = divmod(split.index, self.block)
+            left_out_of = scramble(self._keys, key("coins", block)) % self.block
+            training = self.trainable & (left_out_of != run)
         else:
             training = self.trainable
         if not split.tuning:

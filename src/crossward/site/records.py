@@ -8,6 +8,7 @@ import numpy as np
 
 from crossward.arrays import Ints
 from crossward.data.cohort import Cohort
+from crossward.plan import Plan
 from crossward.protocol.describe import Census
 from crossward.protocol.runs import Split, Subset
 from crossward.site.patients import Patients
@@ -20,12 +21,13 @@ NO_ROWS = np.empty(0, dtype=np.int32)
 
 
 class Records:
-    def __init__(self, cohort: Cohort, secrets: list[int], folds: int, min_cell: int) -> None:
+    def __init__(self, cohort: Cohort, secrets: list[int], plan: Plan) -> None:
+        assert plan.folds
         self.cohort = cohort
         self.secrets = secrets
-        self.folds = folds
-        self.min_cell = min_cell
-        self.patients = Patients(cohort, secrets, folds)
+        self.folds = plan.folds
+        self.min_cell = plan.min_cell
+        self.patients = Patients(cohort, secrets, plan)
         order = np.argsort(cohort.site, kind="stable").astype(np.int32)
         sizes = np.bincount(cohort.site, minlength=len(cohort.site_names))
         self.site_rows: list[Ints] = list(np.split(order, np.cumsum(sizes)[:-1]))

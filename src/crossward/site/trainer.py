@@ -43,6 +43,10 @@ class Trained:
     weights: Weights
     optimiser: Weights
 
+    def take(self, index: Ints) -> "Trained":
+        jobs = [self.jobs[n] for n in index]
+        return Trained(jobs, take(self.weights, index), take(self.optimiser, index))
+
 
 @dataclass(frozen=True)
 class Trainer:

@@ -8,8 +8,9 @@ import torch
 from crossward.arrays import Ints
 from crossward.models.adam import fresh_state
 from crossward.protocol.runs import POOL, Models, Weights, by_run, take
-from crossward.protocol.train import Release, Train, Update
+from crossward.protocol.train import Observation, Release, Train, Update
 from crossward.randomness import key, stream
+from crossward.site.auditing import Auditing
 from crossward.site.records import Asked, Records
 from crossward.site.trainer import Job, Trained, Trainer
 
@@ -23,8 +24,8 @@ class _Kept:
 
 
 class Training:
-    def __init__(self, records: Records, trainer: Trainer) -> None:
-        self._records, self._trainer = records, trainer
+    def __init__(self, records: Records, trainer: Trainer, auditing: Auditing) -> None:
+        self._records, self._trainer, self._auditing = records, trainer, auditing
         self._kept: dict[str, _Kept] = {}
 
     def train(self, request: Train, asked: Asked) -> Update:
@@ -43,13 +44,12 @@ class Training:
             for run, site in places
             if request.active[run]
         ]
-        runs = len(request.runs)
-        update = Update(
-            _zeros(weights if request.share else {}, runs),
-            _zeros(request.optimiser or {}, runs),
-            np.zeros(runs),
-            np.zeros((runs, len(self._records.site_rows)), dtype=np.int64),
-        )
+        update, observation = self._no_update(request, weights), request.observation
+        if observation:
+            update.parts.update({n: self._no_update(request, weights) for n in observation.insiders})
+            if observation.before:
+                received = Models([run.subset for run in request.runs], request.scaling, [weights])
+                self._auditing.observe("before", received, observation.phases, [asked] * len(request.runs))
         for trained in self._trainer.train(
             [job for job in jobs if job],
             weights,
@@ -64,7 +64,28 @@ class Training:
                     (kept.weights | kept.optimiser)[name][slots] = tensor
             if request.share:
                 _add(update, good, by_size=request.share == "size")
+            if observation:
+                self._observe(request, observation, good)
+                for site, part in update.parts.items():
+                    own = good.take(np.flatnonzero([job.site == site for job in good.jobs]))
+                    _add(part, own, by_size=request.share == "size")
         return update
+
+    def _no_update(self, request: Train, weights: Weights) -> Update:
+        runs = len(request.runs)
+        return Update(
+            _zeros(weights if request.share else {}, runs),
+            _zeros(request.optimiser or {}, runs),
+            np.zeros(runs),
+            np.zeros((runs, len(self._records.site_rows)), dtype=np.int64),
+        )
+
+    def _observe(self, request: Train, observation: Observation, trained: Trained) -> None:
+        runs = [job.run for job in trained.jobs]
+        subsets = [request.runs[run].subset for run in runs]
+        models = Models(subsets, request.scaling.take(runs), [trained.weights])
+        sites = [(job.site,) for job in trained.jobs]
+        self._auditing.observe("local", models, observation.phases[runs], sites)
 
     def release(self, request: Release, asked: Asked) -> Weights:
         kept = self._kept[request.name]
@@ -112,9 +133,7 @@ class Training:
         for job, good in zip(trained.jobs, finite, strict=True):
             if not good:
                 failed[job.run, slice(None) if job.site == POOL else job.site] = 1
-        index = np.flatnonzero(finite)
-        jobs = [trained.jobs[n] for n in index]
-        return Trained(jobs, take(trained.weights, index), take(trained.optimiser, index))
+        return trained.take(np.flatnonzero(finite))
 
 
 def _zeros(like: Weights, runs: int) -> Weights:

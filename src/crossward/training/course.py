@@ -14,6 +14,7 @@ from crossward.protocol.sites import Sites
 from crossward.randomness import key
 from crossward.schema import Schema
 from crossward.schemes.base import Scheme, Stack, State
+from crossward.schemes.watching import Watch
 from crossward.training.preprocessing import scaling_from
 
 
@@ -25,11 +26,14 @@ class Course:
     plan: Plan
     schema: Schema
     architecture: Architecture
+    largest_sites: tuple[int, ...] = ()
 
     def stack(self, runs: list[Run]) -> Stack:
         moments = self.sites.sum(Tally([run.subset for run in runs]))
         scaling = scaling_from(moments, self.schema, self.plan.standardise)
-        return Stack(self.name, self.sites, self.plan, self.architecture.trainable, runs, scaling)
+        watch = Watch(self.scheme.observers, self.scheme.leaves_once, self.largest_sites)
+        trainable = self.architecture.trainable
+        return Stack(self.name, self.sites, self.plan, trainable, runs, scaling, watch)
 
     def train(self, stack: Stack, watch: Callable[[Models], None], progress: Progress) -> Models:
         """`watch` sees the models after every step."""

@@ -28,9 +28,11 @@ class Fitted:
 def fit(course: Course, progress: Progress) -> Fitted:
     plan = course.plan
     folds = [Split("fold", n) for n in range(plan.folds or 0)]
+    halves = [Split("half", n) for n in range(plan.audit_runs or 0)]
     # With a hold-out, the model that was evaluated is the one released.
     final = folds[0] if len(folds) == 1 else Split("all")
-    halves = [Split("half", n) for n in range(plan.audit_runs or 0)]
+    if plan.audit_released:
+        final = halves.pop(0)
     options = _options(course, list(dict.fromkeys([*folds, final])))
     stages = progress.divide(_costs(course, options, len(halves)))
 

@@ -19,10 +19,10 @@ from crossward.site.trainer import Job, Trainer
 @dataclass(frozen=True)
 class Recipe:
     hidden: tuple[int, ...] = (32,)
-    epochs: int = 8
-    batch_size: int = 128
+    epochs: int = 6
+    batch_size: int = 64
     learning_rate: float = 0.01
-    most_examples: int = 4096
+    most_examples: int = 2048
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def shokri_scores(
 ) -> Floats:
     """Each example's log odds of membership; 0 where its classifier had nothing to learn from."""
     scores = np.zeros(len(member))
-    lessons = [lesson for lesson in lessons if len(lesson.learn)]
+    lessons = [lesson for lesson in lessons if len(np.unique(member[lesson.learn])) == 2]
     if not lessons:
         return scores
     width, task = probabilities.shape[1], Classification(2)
@@ -52,7 +52,11 @@ def shokri_scores(
     jobs = []
     for n, lesson in enumerate(lessons):
         draws = stream(lesson.seed, "examples")
-        examples = draws.permutation(lesson.learn)[: recipe.most_examples]
+        # Equally many of each, so that a cut at 0.5 is an even bet.
+        shuffled = draws.permutation(lesson.learn)
+        sides = shuffled[member[shuffled]], shuffled[~member[shuffled]]
+        each = min(*map(len, sides), recipe.most_examples // 2)
+        examples = np.concatenate([side[:each] for side in sides])
         jobs.append(Job(n, n, 0, examples, draws, recipe.learning_rate, 0.0))
     trainer = Trainer(machine, network, task, inputs, targets, recipe.batch_size)
     for trained in list(trainer.train(jobs, weights, None, scaling, recipe.epochs)):
