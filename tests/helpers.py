@@ -16,7 +16,7 @@ from crossward.runtime.simulated import SimulatedSites
 from crossward.schemes import SCHEMES
 from crossward.site.machine import Machine
 from crossward.training.course import Course
-from crossward.training.preprocessing import agree
+from crossward.training.preprocessing import ExactPreprocessing, agree
 
 COLUMNS = {"outcome": "y", "site": "site"}
 FIXED = {"rounds": 3, "learning_rate": 0.05, "weight_decay": 0.01, "audit_runs": 0}
@@ -57,7 +57,16 @@ def course_of(frame, scheme, factory=None, **settings):
         schema = agree(schemas, plan.min_cell)
         sites.sum(Adopt(schema))
         architecture = build_architecture(plan, schema, factory)
-        yield Course(scheme, SCHEMES[scheme], sites, plan, schema, architecture)
+        yield Course(
+            scheme,
+            SCHEMES[scheme],
+            sites,
+            plan,
+            schema,
+            architecture,
+            ExactPreprocessing(sites, plan, schema),
+            (0, 1),
+        )
 
 
 def run(split=None, site=EVERY_SITE, learning_rate=0.05, weight_decay=0.0, rounds=2):
@@ -75,7 +84,7 @@ def add(left, right):
         names = [field.name for field in dataclasses.fields(left)]
         return type(left)(*(add(getattr(left, name), getattr(right, name)) for name in names))
     if isinstance(left, dict):
-        return {name: left[name] + right[name] for name in left}
+        return {name: add(left[name], right[name]) for name in left}
     return left + right
 
 

@@ -10,7 +10,7 @@ import crossward
 from crossward.data.load import load_cohort
 from crossward.engine import run_study
 from crossward.progress import Progress
-from crossward.site import trainer
+from crossward.site import jobs
 from crossward.site.machine import Machine
 
 TABLES = ("history", "utility", "privacy", "settings", "sites")
@@ -39,7 +39,7 @@ def test_sites_that_hold_only_their_own_rows_give_the_same_study():
 def test_workers_and_chunks_do_not_change_the_result_and_the_seed_does(monkeypatch):
     settings = {**COLUMNS, **FIXED, "model": "mlp", "dropout": 0.2, "audit_runs": 4}
     first = crossward.study(clinic(), **settings, jobs=1)
-    monkeypatch.setitem(trainer._CHUNK_FLOATS, "cpu", 20_000)
+    monkeypatch.setitem(jobs.CHUNK_FLOATS, "cpu", 20_000)
     assert_same_tables(first, crossward.study(clinic(), **settings, jobs=3), 1e-4)
     other = crossward.study(clinic(), **settings, seed=1)
     assert not np.allclose(first.history["value"], other.history["value"], atol=1e-3)
@@ -96,7 +96,7 @@ def test_images_are_learnt_and_evaluated_on_the_files_test_split(squares, model,
     )
     auc = figure(results.utility, scheme="fedavg", scope="overall", metric="auc")
     assert auc.value > 0.95 and auc.patients == 60
-    assert set(results.privacy[results.privacy["scope"] == "overall"]["patients"]) == {120}
+    assert set(results.privacy[results.privacy["scope"] == "overall"]["patients"].dropna()) == {120}
     predictions = crossward.predict(tmp_path / "out/models/fedavg", path, model=custom)
     accuracy = figure(results.utility, scheme="fedavg", scope="overall", metric="accuracy")
     assert (predictions["prediction"].astype(int) == labels).mean() == pytest.approx(accuracy.value)

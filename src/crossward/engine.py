@@ -1,12 +1,15 @@
 """A plan and its sites to results. It never sees a row."""
 
 from collections.abc import Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import pandas as pd
 import torch
 
 from crossward.audit.privacy import Audit, distinct_observers
+from crossward.dp.guarantee import add_guarantee
+from crossward.dp.intercept import recalibrated
+from crossward.dp.preprocessing import NoisyPreprocessing
 from crossward.errors import Finding
 from crossward.evaluation.utility import Evaluation
 from crossward.models.build import build_architecture
@@ -21,10 +24,11 @@ from crossward.protocol.runs import Models, take
 from crossward.protocol.sites import Sites
 from crossward.protocol.train import Forget, Release
 from crossward.results import Results
+from crossward.schema import Schema
 from crossward.schemes import SCHEMES
 from crossward.training.course import Course
 from crossward.training.fitting import Fitted, fit
-from crossward.training.preprocessing import agree
+from crossward.training.preprocessing import ExactPreprocessing, Preprocessing, agree
 
 Row = tuple[object, ...]
 
@@ -36,6 +40,7 @@ def run_study(
     assert plan.schemes and plan.folds
     descriptions = [sites.ask(site, Describe()) for site in range(len(sites.names))]
     schema = agree([description.schema for description in descriptions], plan.min_cell)
+    schema = Schema(**schema.model_dump(exclude={"frozen"}), frozen=plan.frozen)
     architecture = build_architecture(plan, schema, factory)
     subgroups = {
         name: tuple(dict.fromkeys(level for own in descriptions for level in own.subgroups[name]))
@@ -47,17 +52,27 @@ def run_study(
     sizes = [description.census.patients or 0 for description in descriptions]
     largest = tuple(sorted(range(len(sizes)), key=lambda site: -sizes[site])[:2])
 
+    preprocessing: Preprocessing = ExactPreprocessing(sites, plan, schema)
+    if plan.epsilon:
+        preprocessing = NoisyPreprocessing(plan, schema, descriptions)
+        audit.findings += preprocessing.findings()
     scored, models = {}, {}
     history: list[Row] = []
     settings: list[Row] = []
     findings: list[Finding] = []
     for name, stretch in progress.divide(dict.fromkeys(plan.schemes, 1.0)).items():
-        course = Course(name, SCHEMES[name], sites, plan, schema, architecture, largest)
+        course = Course(
+            name, SCHEMES[name], sites, plan, schema, architecture, preprocessing, largest
+        )
         fitted = fit(course, stretch)
+        if plan.epsilon:
+            fitted = replace(fitted, models=recalibrated(sites, name, fitted.models))
         scored[name] = sites.sum(Score(name, fitted.models))
         if plan.audit_runs:
             sites.sum(Attack(fitted.models, distinct_observers(course.scheme.observers)))
             audit.read(name, course.scheme.observers)
+        if plan.epsilon:
+            add_guarantee(audit, name)
         models[name] = _final_model(course, fitted)
         history += [(name, *row) for row in fitted.history]
         settings += _final_settings(course, fitted)
@@ -75,7 +90,8 @@ def run_study(
         schema=schema,
         sites=pd.DataFrame(censuses, columns=["site", *counts]).astype(counts),
         settings=pd.DataFrame(
-            settings, columns=["scheme", "site", "learning_rate", "weight_decay", "rounds"]
+            settings,
+            columns=["scheme", "site", "learning_rate", "weight_decay", "rounds", "optimiser"],
         ),
         history=pd.DataFrame(history, columns=["scheme", "round", "metric", "value"]),
         utility=_noted(Evaluation(sites, scored, plan.folds, plan.min_cell).table(), diverged),

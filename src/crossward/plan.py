@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from crossward.errors import Refusal
 
 FORMAT_VERSION = 1
+MOST_ROUNDS = {"table": 30, "images": 15}
 
 SchemeName = Literal["alone", "pooled", "average", "ensemble", "transfer", "cyclic", "fedavg"]
 
@@ -38,6 +39,8 @@ Names = Annotated[tuple[Text, ...], BeforeValidator(_split_commas)]
 Rules = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
 Files = Annotated[tuple[Path, ...], BeforeValidator(_one_or_many)]
 Schemes = Annotated[tuple[SchemeName, ...], BeforeValidator(_scheme_list)]
+Epsilon = Annotated[float, Field(ge=0.05, le=50)] | Literal["inf"]
+Epsilons = Annotated[tuple[Epsilon, ...], BeforeValidator(_split_commas)]
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], BeforeValidator(_split_commas)]
 
 
@@ -102,10 +105,18 @@ class Plan(BaseModel):
     schemes: Schemes | None = _setting(
         None, "Training", f"Any of {', '.join(get_args(SchemeName))}; or all.", min_length=1
     )
-    model: Literal["linear", "mlp", "cnn", "custom"] | None = _setting(
-        None, "Training", "linear (the default for tables), mlp, or cnn (the default for images)."
+    model: Literal["linear", "mlp", "cnn", "resnet18", "custom"] | None = _setting(
+        None, "Training", "linear (the default for tables), mlp, cnn (for images) or resnet18."
     )
     hidden: Widths = _setting((64,), "Training", "The mlp's hidden layer widths.", min_length=1)
+    frozen: bool = _setting(
+        False, "Training", "Keep resnet18 as pretrained, and train a linear model on its features."
+    )
+    pretrained: Path | None = _setting(
+        None,
+        "Training",
+        "resnet18's weights, as timm's safetensors file; else they are downloaded.",
+    )
     dropout: float = _setting(0.0, "Training", "Dropout rate of the mlp or cnn.", ge=0, lt=1)
     standardise: bool = _setting(True, "Training", "Scale features or channels to unit variance.")
     rounds: int | None = _setting(
@@ -114,9 +125,12 @@ class Plan(BaseModel):
     local_epochs: int = _setting(
         1, "Training", "Passes over a site's rows in a round.", ge=1, le=1000
     )
-    batch_size: int = _setting(32, "Training", "Rows in an optimiser step.", ge=1)
+    batch_size: int = _setting(32, "Training", "Rows in an optimiser step.", ge=1, le=10**9)
+    optimiser: Literal["adam", "sgd"] | None = _setting(
+        None, "Training", "adam or sgd. It is adam when a learning rate is given."
+    )
     learning_rate: float | None = _setting(
-        None, "Training", "Adam's learning rate; tuned if left out.", gt=0
+        None, "Training", "The learning rate; tuned if left out.", gt=0
     )
     weight_decay: float | None = _setting(
         None, "Training", "L2 penalty on weights; tuned if left out.", ge=0
@@ -143,6 +157,13 @@ class Plan(BaseModel):
     )
     prior: float = _setting(
         0.1, "Privacy", "The share of an attacker's suspects who are members.", gt=0, lt=1
+    )
+    epsilon: Epsilons = _setting(
+        (), "Privacy", "Train with differential privacy. More values (inf: none) give a curve."
+    )
+    delta: float = _setting(1e-5, "Privacy", "Differential privacy's delta.", ge=1e-12, le=0.01)
+    clip: float | None = _setting(
+        None, "Privacy", "Under --epsilon, the bound on a patient's gradient.", gt=0
     )
     min_cell: int = _setting(5, "Privacy", "The fewest patients behind any figure shown.", ge=1)
 
@@ -175,6 +196,11 @@ class Plan(BaseModel):
         """The audit's runs come in blocks, in which each patient is left out once."""
         return 5 if self.audit_released else 2
 
+    @property
+    def budget(self) -> float | None:
+        """The epsilon of the models that the study releases: the first given."""
+        return float(self.epsilon[0]) if self.epsilon else None
+
     def changed(self, **settings: Any) -> Self:
         return self.of(**{**self.model_dump(), **settings})
 
@@ -183,6 +209,9 @@ class Plan(BaseModel):
         defaults = _IMAGE_DEFAULTS if images else _TABLE_DEFAULTS
         if self.audit_released:
             defaults = {**defaults, "audit_runs": 10 if images else 35}
+        if self.epsilon:
+            # Stopping early would look at the data, so DP trains for all the rounds.
+            defaults = {**defaults, "rounds": MOST_ROUNDS["images" if images else "table"]}
         return self.of(**{**defaults, **self.model_dump(exclude_none=True)})
 
     def to_toml(self) -> str:

@@ -12,10 +12,10 @@ from crossward.errors import Refusal
 from crossward.models.build import build_architecture
 from crossward.models.custom import Factory
 from crossward.models.saved import SavedModel
-from crossward.models.tasks import task_for
 from crossward.site.inputs import make_inputs
 from crossward.site.machine import Machine
 from crossward.site.predictor import Predictor
+from crossward.tasks import task_for
 
 
 def predict(
@@ -50,7 +50,7 @@ def probabilities(
     with Machine() as machine:
         inputs = make_inputs(features, saved.schema, machine.device)
         predictor = Predictor(machine, architecture, task_for(saved.schema), inputs)
-        return predictor.log_probabilities(saved.models, rows).exp().numpy()
+        return predictor.predict(saved.models, rows).exp().numpy()
 
 
 def _rows_by_model(

@@ -1,6 +1,7 @@
 """Random numbers addressed by what they are for, so that no result depends on scheduling."""
 
 import hashlib
+import secrets
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,13 @@ def key(*labels: str | int | None) -> int:
 
 def stream(*labels: str | int | None) -> np.random.Generator:
     return np.random.default_rng(key(*labels))
+
+
+def secret_stream() -> np.random.Generator:
+    """ChaCha20, keyed from the operating system: for noise that nobody may predict."""
+    from randomgen import ChaCha
+
+    return np.random.Generator(ChaCha(key=secrets.randbits(256)))
 
 
 def scramble(keys: NDArray[np.uint64], salt: int | NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -31,7 +31,29 @@ class Results:
     findings: tuple[Finding, ...]
     models: dict[str, "SavedModel"]
     roc: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """scheme, observer, fpr, tpr: the curve of the attack `best`."""
+    """scheme, observer, fpr, tpr: the curve of the attack `best`, and DP's `ceiling`."""
+    tradeoff: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """epsilon, scheme, observer, metric, value, low, high: with several values of epsilon.
+
+    Utility has no observer, and is the `mean`. Risk is that of `best` over all patients.
+    """
+    flow: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """site, read, filtered, no_outcome, used: what became of each site's rows."""
+    profile: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """site, feature, level, statistic (mean, sd, share, missing), value: the data by site."""
+    comparisons: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """scheme, other, metric, value, low, high: paired differences in `mean`, positive if better."""
+    calibration: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """scheme, predicted, observed, low, high, rows: all sites' rows in up to ten groups."""
+    decisions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """scheme, threshold, net_benefit: over all sites, beside the scheme `treat all`."""
+    coefficients: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """term, estimate, standard_error, low, high, p_value, ratio, ratio_low, ratio_high,
+    hazards_p_value, note: `newton`'s unpenalised fit, in the original units."""
+    sweep: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """local_epochs, batch_size, metric, value, low, high, overfitting, rounds, bytes_sent."""
+    learning: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """fraction, metric, value, low, high: `pooled` on part of its training patients."""
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Writes the results folder, whole or not at all."""

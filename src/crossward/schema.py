@@ -30,11 +30,15 @@ class Schema(BaseModel):
 
     outcome: str
     classes: tuple[str, ...]
+    """Of two, the second is the event. Regression has none."""
+    task: Literal["classification", "regression", "survival"] = "classification"
     features: tuple[Feature, ...] = ()
     image_shape: tuple[int, int, int] | None = None
     """Height, width and channels."""
     pixel_type: str | None = None
     """uint8, which is read as fractions of 255, or float32."""
+    frozen: bool = False
+    """Whether the inputs are a pretrained backbone's features of the images."""
 
     @cached_property
     def numbers(self) -> list[str]:

@@ -57,7 +57,7 @@ class HalfwaySites:
     ],
 )
 def test_two_steps_by_hand(scheme, settings, expected):
-    scaling = Scaling(torch.zeros(1, 1), torch.ones(1, 1))
+    scaling = Scaling.of(torch.zeros(1, 1), torch.ones(1, 1), 1)
     stack = Stack(scheme, HalfwaySites(), Plan.of(**settings), ["w"], [run(rounds=2)], scaling)
     state = State([{"w": torch.tensor([4.0])}])
     for step in (1, 2):
@@ -105,7 +105,7 @@ def test_batch_norm_buffers_are_averaged_by_size():
 
 def test_sites_drop_out_at_the_stated_rate():
     runs = [run(Split("half", n), rounds=1) for n in range(200)]
-    with course_of(clinic(), "fedavg", site_dropout=0.4) as course:
+    with course_of(clinic(), "fedavg", site_dropout=0.4, audit_runs=200) as course:
         stack = course.stack(runs)
         start = course._initial(runs)
         present = course.sites.sum(stack.request(1, start, absence=0.4)).share
@@ -144,9 +144,8 @@ def test_a_site_that_sends_nan_is_named_and_the_last_good_model_kept(scheme):
         results[rounds] = crossward.study(
             frame, model=FailsOnTheMarker, **settings | {"rounds": rounds}
         )
-    assert not results[2].findings
-    (finding,) = results[5].findings
-    assert finding.code == "diverged" and "at h01:" in finding.message
+    early, late = ([f for f in results[n].findings if f.code == "diverged"] for n in (2, 5))
+    assert not early and "at h01:" in late[0].message
     torch.testing.assert_close(*(results[n].models[scheme].models.members for n in (2, 5)))
     assert results[5].utility["note"].str.startswith("training diverged").all()
 

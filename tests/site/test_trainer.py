@@ -8,14 +8,17 @@ from hypothesis import strategies as st
 from torch import nn
 
 from crossward.models import cnn
-from crossward.models.adam import EPSILON, fresh_state
+from crossward.models.architecture import Loss
 from crossward.models.custom import Custom
 from crossward.models.dense import Dense
-from crossward.models.tasks import Classification
-from crossward.protocol.runs import Scaling
+from crossward.models.optimisers import EPSILON, fresh_state
+from crossward.protocol.runs import Scaling, Settings
 from crossward.site.inputs import ArrayInputs
+from crossward.site.jobs import Job
 from crossward.site.machine import Machine
-from crossward.site.trainer import Job, Trainer
+from crossward.site.trainer import Start, Trainer
+from crossward.tasks.base import Truth
+from crossward.tasks.classification import Classification
 
 
 def data(shape, classes):
@@ -30,15 +33,22 @@ def in_a_stack(architecture, x, y, classes, runs, batch, epochs, cores=2):
     starts = [architecture.initial(n) for n in range(len(runs))]
     weights = {name: torch.stack([start[name] for start in starts]) for name in starts[0]}
     jobs = [
-        Job(n, n, 0, np.arange(rows), np.random.default_rng(n), rate, decay)
+        Job(n, n, 0, np.arange(rows), np.random.default_rng(n), Settings(rate, decay, 1))
         for n, (rows, rate, decay) in enumerate(runs)
     ]
-    scaling = Scaling(torch.zeros(len(runs), x.shape[-1]), torch.ones(len(runs), x.shape[-1]))
+    scaling = Scaling.of(torch.zeros(len(runs), x.shape[-1]), torch.ones(len(runs), x.shape[-1]), 1)
     results = {}
     with Machine(cores, "cpu") as machine:
-        trainer = Trainer(machine, architecture, task, ArrayInputs(x), task.targets(y), batch)
+        trainer = Trainer(
+            machine,
+            architecture,
+            task,
+            ArrayInputs(x),
+            task.targets(Truth(y.numpy(), None, None)),
+            batch,
+        )
         state = fresh_state(weights, architecture.trainable)
-        for chunk in trainer.train(jobs, weights, state, scaling, epochs):
+        for chunk in trainer.train(jobs, Start(weights, state), scaling, epochs):
             for n, job in enumerate(chunk.jobs):
                 own = chunk.weights | chunk.optimiser
                 results[job.run] = {name: tensor[n] for name, tensor in own.items()}
@@ -158,12 +168,15 @@ def test_dropout_gradient_equals_autograd():
     weights = {name: w[None].requires_grad_() for name, w in architecture.initial(0).items()}
     seen = []
 
-    def slope(logits):
-        seen.append(logits)
-        return torch.ones_like(logits)
+    class SumOfLogits:
+        def slope(self, logits, targets, share):
+            seen.append(logits)
+            return torch.ones_like(logits)
 
     x = data((4,), 3)[0][None]
-    ours = architecture.gradients(weights, x, slope, [np.random.default_rng(0)])
+    ours = architecture.gradients(
+        weights, x, Loss(SumOfLogits(), None, 1), [np.random.default_rng(0)]
+    )
     expected = torch.autograd.grad(seen[0].sum(), list(weights.values()))
     torch.testing.assert_close(ours, list(expected))
 

@@ -33,8 +33,8 @@ def test_constant_columns_and_rare_categories_set_no_input():
     frame.loc[10:14, "ward"] = "annex"
     with course_of(frame, "fedavg") as course:
         assert "secret" not in course.schema.model_dump_json()
-        whole, half = (scaling_by_name(course, run(s)) for s in (None, Split("half", 0)))
-        twin = scaling_by_name(course, run(Split("half", 1)))
+        whole, half = (scaling_by_name(course, run(s)) for s in (None, Split("half", 2)))
+        twin = scaling_by_name(course, run(Split("half", 3)))
     assert whole.loc["constant", "scale"] == 0
     assert whole.loc["ward = annex", "scale"] == 1
     assert half.loc["ward = annex", "scale"] == twin.loc["ward = annex", "scale"] == 0

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 
 import pandas as pd
 

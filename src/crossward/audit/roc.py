@@ -10,7 +10,11 @@ from crossward.evaluation.intervals import Estimate
 from crossward.evaluation.ranking import BINS, auc_within_folds, fixed_bins
 from crossward.protocol.audit import Histogram, Risk, Variation
 
-FALSE_POSITIVE_RATES = {"tpr_at_10pct_fpr": 0.1, "tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
+FALSE_POSITIVE_RATES = {
+    "tpr_at_10pct_fpr": 0.1,
+    "tpr_at_1pct_fpr": 0.01,
+    "tpr_at_0.1pct_fpr": 0.001,
+}
 FEWEST_ACCUSED = 10
 """A false-positive rate is reported only where it means this many distinct patients."""
 _CURVE_POINTS = 40
@@ -39,7 +43,7 @@ def curve(histogram: Histogram) -> list[tuple[float, float]]:
     """(FPR, TPR) points of the first group, spaced for log axes, as far down as is reported."""
     fpr, tpr = _rates(histogram.counts[:1])[0]
     lowest = FEWEST_ACCUSED / max(histogram.distinct[0, 0], 1)
-    wanted = np.geomspace(lowest, 1, _CURVE_POINTS) if lowest < 1 else []
+    wanted = np.geomspace(min(lowest, 1), 1, _CURVE_POINTS)
     cuts = dict.fromkeys(int((fpr <= rate).argmax()) for rate in wanted)
     return [(float(fpr[cut]), float(tpr[cut])) for cut in cuts if fpr[cut]]
 

@@ -116,7 +116,9 @@ def _write(out: Path, overwrite: bool, text: str) -> None:
     except FileExistsError:
         raise Refusal(f"{out} exists. Choose another --out, or pass --overwrite.") from None
     except OSError as error:
-        raise Refusal(f"{out} cannot be written ({error.strerror}). Choose another --out.") from None
+        raise Refusal(
+            f"{out} cannot be written ({error.strerror}). Choose another --out."
+        ) from None
 
 
 def _run(data: Any, out: Path, overwrite: bool, settings: dict[str, Any]) -> None:

@@ -87,7 +87,7 @@ def _event(values: tuple[str, ...], name: str, plan: Plan, as_classes: bool) -> 
         event = [value for value in values if value not in negative]
         if len(values) > 2 and not negative:
             return []
-        if len(event) != 1:
+        if len(event) != 1 and not (event and negative and not two_sided):
             raise Refusal(
                 f"The outcome '{name}' holds {listing(values)}. Say which is the event, as in "
                 f"--positive '{(event or values)[-1]}'."

@@ -1,16 +1,32 @@
 """What the stack trainer needs from a kind of model."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from torch import Tensor
 
 from crossward.protocol.runs import Weights
+from crossward.tasks.base import Task
 
-Slope = Callable[[Tensor], Tensor]
-"""Logits to the loss's gradient with respect to them."""
 Streams = Sequence[np.random.Generator]
+
+
+class Loss(NamedTuple):
+    task: Task
+    targets: Tensor
+    share: Tensor | float
+
+    def slope(self, logits: Tensor) -> Tensor:
+        return self.task.slope(logits, self.targets, self.share)
+
+
+class Clip(NamedTuple):
+    """Bounds the norm of each patient's gradient."""
+
+    bound: float
+    patient: Tensor | None
+    """[runs, rows]; None where each row is a patient."""
 
 
 class Architecture(Protocol):
@@ -30,6 +46,11 @@ class Architecture(Protocol):
     def logits(self, weights: Weights, inputs: Tensor) -> Tensor: ...
 
     def gradients(
-        self, weights: Weights, inputs: Tensor, slope: Slope, streams: Streams
+        self,
+        weights: Weights,
+        inputs: Tensor,
+        loss: Loss,
+        streams: Streams,
+        clip: Clip | None = None,
     ) -> list[Tensor]:
         """One for each of `trainable`, in training mode. Each run has its own random stream."""

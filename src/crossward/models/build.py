@@ -7,9 +7,9 @@ from crossward.models.architecture import Architecture
 from crossward.models.cnn import SMALLEST_SIDE, Cnn
 from crossward.models.custom import Custom, Factory
 from crossward.models.dense import Dense
-from crossward.models.tasks import task_for
 from crossward.plan import Plan
 from crossward.schema import Schema
+from crossward.tasks import task_for
 
 
 def build_architecture(plan: Plan, schema: Schema, factory: Factory | None = None) -> Architecture:
@@ -17,7 +17,13 @@ def build_architecture(plan: Plan, schema: Schema, factory: Factory | None = Non
     if plan.model == "custom":
         if factory is None:
             raise Refusal("A custom model needs its factory: pass it as `model=` in Python.")
-        return Custom(factory, schema.input_shape, outputs)
+        custom = Custom(factory, schema.input_shape, outputs)
+        if plan.epsilon and custom.has_buffers:
+            raise Refusal(
+                "--epsilon cannot cover a module with buffers, such as BatchNorm's running "
+                "statistics: they get no noise. Use GroupNorm or LayerNorm."
+            )
+        return custom
     if plan.model == "cnn":
         if not schema.image_shape or min(schema.image_shape[:2]) < SMALLEST_SIDE:
             raise Refusal(

@@ -24,37 +24,49 @@ def _seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _as_refusal(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise Refusal(f"The custom model failed with {error!r}. {advice}") from error
+
+
 class Custom(Single):
     # A module draws from torch's global generator, so runs take turns and share the cores.
     thread_safe = False
 
     def __init__(self, factory: Factory, input_shape: tuple[int, ...], outputs: int) -> None:
-        shape = (input_shape[-1], *input_shape[:-1])
-        self._build = lambda: factory(shape, outputs)
-        try:
-            with _seeded(0):
-                self._module = self._build().eval()
-                produced = tuple(self._module(torch.zeros(2, *shape)).shape)
-        except Exception as error:
-            raise Refusal(
-                f"model({shape}, {outputs}) gave no module that runs on a batch: {error!r}. "
-                "Pass a function of (input_shape, outputs) that returns a torch.nn.Module."
-            ) from error
+        self._factory, self._outputs = factory, outputs
+        self._shape = (input_shape[-1], *input_shape[:-1])
+        self._module, produced = self._build(0)
         if produced != (2, outputs):
             raise Refusal(
                 f"The model gives shape {produced} for 2 rows. It must give (2, {outputs}): one "
-                "logit for a binary outcome, or one for each class."
+                "output, or a logit for each of three or more classes."
             )
         self.trainable = [name for name, p in self._module.named_parameters() if p.requires_grad]
+        if not self.trainable:
+            raise Refusal("The model has nothing to train: no parameter requires a gradient.")
+        self.has_buffers = bool(list(self._module.buffers()))
         self.floats_per_row = math.prod(input_shape) * 4
 
     def initial(self, seed: int) -> Weights:
-        with _seeded(seed):
-            module = self._build()
+        module, _ = self._build(seed)
         named = [*module.named_parameters(), *module.named_buffers()]
         return {name: tensor.detach().contiguous() for name, tensor in named}
 
     def forward(self, weights: Weights, inputs: Tensor, streams: Streams | None) -> Tensor:
         self._module.train(streams is not None)
-        with _seeded(int(streams[0].integers(2**63)) if streams else 0):
+        with (
+            _seeded(int(streams[0].integers(2**63)) if streams else 0),
+            _as_refusal("It must take batches of standardised numbers, of --batch-size or fewer."),
+        ):
             return functional_call(self._module, weights, inputs.movedim(-1, 1))
+
+    def _build(self, seed: int) -> tuple[nn.Module, tuple[int, ...]]:
+        """The trial batch also gives lazy layers their weights."""
+        advice = "Pass a function of (input_shape, outputs) that returns a torch.nn.Module."
+        with _seeded(seed), _as_refusal(advice):
+            module = self._factory(self._shape, self._outputs).eval()
+            return module, tuple(module(torch.zeros(2, *self._shape)).shape)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossward.models.architecture import Slope, Streams
+from crossward.models.architecture import Clip, Loss, Streams
 from crossward.models.dropout import dropout_mask
 from crossward.protocol.runs import Weights
 from crossward.randomness import key, scramble, stream
@@ -57,19 +57,26 @@ class Dense:
         return self._activations(weights, inputs, None)[-1]
 
     def gradients(
-        self, weights: Weights, inputs: Tensor, slope: Slope, streams: Streams
+        self,
+        weights: Weights,
+        inputs: Tensor,
+        loss: Loss,
+        streams: Streams,
+        clip: Clip | None = None,
     ) -> list[Tensor]:
         *activations, logits = self._activations(weights, inputs, streams)
-        error = slope(logits)
+        errors = [loss.slope(logits)]
+        for n in range(len(self._layers) - 1, 0, -1):
+            error = torch.bmm(errors[0], weights[self._layers[n][0]])
+            # A unit that was dropped is zero too, so one gate serves ReLU and dropout.
+            error = torch.ops.aten.threshold_backward(error, activations[n], 0)
+            errors.insert(0, error / (1 - self._dropout) if self._dropout else error)
+        if clip:
+            factors = (clip.bound / _norms(errors, activations, clip.patient)).clamp_(max=1)
+            errors = [error * factors.nan_to_num_(0) for error in errors]
         gradients: list[Tensor] = []
-        for n in reversed(range(len(self._layers))):
-            gradients[:0] = torch.bmm(error.mT, activations[n]), error.sum(1)
-            if n:
-                error = torch.bmm(error, weights[self._layers[n][0]])
-                # A unit that was dropped is zero too, so one gate serves ReLU and dropout.
-                error = torch.ops.aten.threshold_backward(error, activations[n], 0)
-                if self._dropout:
-                    error /= 1 - self._dropout
+        for error, activation in zip(errors, activations, strict=True):
+            gradients += torch.bmm(error.mT, activation), error.sum(1)
         return gradients
 
     def _activations(
@@ -84,3 +91,14 @@ class Dense:
                     out = out * dropout_mask(out, self._dropout, streams)
             activations.append(out)
         return activations
+
+
+def _norms(errors: list[Tensor], activations: list[Tensor], patient: Tensor | None) -> Tensor:
+    """The norm of the gradient of each row's patient, without forming it (Goodfellow 2015)."""
+    layers = list(zip(errors, activations, strict=True))
+    if patient is None:
+        squares = [e.square().sum(-1, True) * (a.square().sum(-1, True) + 1) for e, a in layers]
+        return torch.stack(squares).sum(0).sqrt_()
+    products = torch.stack([e @ e.mT * (a @ a.mT + 1) for e, a in layers]).sum(0)
+    same = (patient[:, :, None] == patient[:, None, :]).to(products)
+    return (same @ (products * same).sum(-1, True)).clamp_(min=0).sqrt_()

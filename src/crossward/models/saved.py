@@ -1,7 +1,7 @@
 """A final model with its preprocessing: `model.json` and `weights.safetensors`."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
 
@@ -18,7 +18,7 @@ from crossward.schema import Schema
 
 FORMAT_VERSION = 1
 # What `predict` needs of the plan. The rest, such as file paths, does not travel with a model.
-_KEPT_SETTINGS = {"model", "hidden", "site", "patient", "missing", "columns"}
+_KEPT_SETTINGS = {"model", "hidden", "site", "patient", "missing", "columns", "image"}
 
 
 class _Description(BaseModel):
@@ -40,7 +40,7 @@ class SavedModel:
 
     def save(self, folder: Path) -> None:
         models = self.models
-        tensors = {"centre": models.scaling.centre, "scale": models.scaling.scale}
+        tensors = dict(vars(models.scaling))
         for n, member in enumerate(models.members):
             tensors |= {f"member/{n}/{name}": tensor for name, tensor in member.items()}
         if models.shares is not None:
@@ -74,7 +74,7 @@ class SavedModel:
 
 
 def _unpack(tensors: dict[str, Tensor]) -> Models:
-    scaling = Scaling(tensors.pop("centre"), tensors.pop("scale"))
+    scaling = Scaling(*(tensors.pop(field.name) for field in fields(Scaling)))
     shares = tensors.pop("shares").numpy() if "shares" in tensors else None
     members: dict[int, Weights] = {}
     for label, tensor in tensors.items():

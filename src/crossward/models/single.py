@@ -1,11 +1,12 @@
 """Models that are limited by arithmetic: one run at a time, with autograd."""
 
+import math
 from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor
 
-from crossward.models.architecture import Slope, Streams
+from crossward.models.architecture import Clip, Loss, Streams
 from crossward.protocol.runs import Weights
 
 
@@ -22,12 +23,36 @@ class Single(ABC):
             return self.forward({name: w[0] for name, w in weights.items()}, inputs[0], None)[None]
 
     def gradients(
-        self, weights: Weights, inputs: Tensor, slope: Slope, streams: Streams
+        self,
+        weights: Weights,
+        inputs: Tensor,
+        loss: Loss,
+        streams: Streams,
+        clip: Clip | None = None,
     ) -> list[Tensor]:
+        if clip:
+            return self._clipped(weights, inputs, loss, streams, clip)
         own = {name: tensor[0] for name, tensor in weights.items()}
         leaves = [own[name].requires_grad_() for name in self.trainable]
         logits = self.forward(own, inputs[0], streams)[None]
-        gradients = torch.autograd.grad(
-            logits, leaves, slope(logits.detach()), materialize_grads=True
-        )
-        return [gradient.contiguous()[None] for gradient in gradients]
+        slope = loss.slope(logits.detach())
+        gradients = torch.autograd.grad(logits, leaves, slope, materialize_grads=True)
+        return [gradient.to_dense().contiguous()[None] for gradient in gradients]
+
+    def _clipped(
+        self, weights: Weights, inputs: Tensor, loss: Loss, streams: Streams, clip: Clip
+    ) -> list[Tensor]:
+        """One patient at a time, so that no layer can mix patients."""
+        assert isinstance(loss.share, Tensor)
+        rows = torch.arange(inputs.shape[1], device=inputs.device)
+        patient = rows if clip.patient is None else clip.patient[0]
+        sums = [torch.zeros_like(weights[name]) for name in self.trainable]
+        for one in patient[loss.share[0, :, 0] > 0].unique():
+            own = patient == one
+            own_loss = Loss(loss.task, loss.targets[:, own], loss.share[:, own])
+            gradients = self.gradients(weights, inputs[:, own], own_loss, streams)
+            norm = float(torch.nn.utils.get_total_norm(gradients))
+            if math.isfinite(norm):
+                for total, gradient in zip(sums, gradients, strict=True):
+                    total.add_(gradient, alpha=clip.bound / max(norm, clip.bound))
+        return sums

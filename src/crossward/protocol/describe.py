@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from crossward.arrays import Floats
+from crossward.protocol.private import NoisyStatistics
 from crossward.protocol.runs import Subset
 from crossward.protocol.sites import Request
 from crossward.schema import Schema
@@ -23,6 +24,9 @@ class Description:
     """Only the categories that fill a cell at this site are named."""
     census: Census
     subgroups: dict[str, tuple[str, ...]]
+    overlap: float
+    """The mean number of sites at which its patients are seen. Only a simulation knows of any."""
+    noisy: NoisyStatistics | None = None
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,13 @@ class Moments:
 
     rows: Floats
     count: Floats
-    """For each number or channel, the values that are not missing."""
+    """For each number or channel, and last the outcome: the values that are not missing."""
     total: Floats
     squares: Floats
     not_binary: Floats
     """The values other than 0 and 1."""
+    patients: Floats
+    """Those who have a value."""
     filled: Floats
     """For each level or missing flag, the sites at which it fills a cell."""
 

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import torch
 
 from crossward.arrays import Floats, Ints
+from crossward.plan import Plan
 
 Weights = dict[str, torch.Tensor]
 """Named tensors with a leading run axis."""
@@ -20,13 +21,16 @@ POOL = -2
 class Split:
     """Which patients a run trains on, and which it holds out.
 
-    `fold` holds out fold `index`. `half` is the audit's run `index`: it trains on one side of
-    its pair's coins or, in blocks of five, on four fifths. With `tuning`, a fifth of the training patients are held out instead.
+    `fold` holds out fold `index`. `half` is the audit's run `index`: it trains on one side of its
+    pair's coins or, in blocks of five, on four fifths. `without` holds out the site `index`.
+    With `tuning`, a fifth of the training patients are held out instead.
     """
 
-    kind: Literal["fold", "all", "half"]
+    kind: Literal["fold", "all", "half", "without"]
     index: int = 0
     tuning: bool = False
+    fraction: float = 1.0
+    """Of the training patients, for a learning curve."""
 
     @property
     def label(self) -> str:
@@ -34,11 +38,28 @@ class Split:
         return f"{self.kind} {self.index}"
 
 
+def released_split(plan: Plan) -> Split:
+    if plan.audit_released:
+        return Split("half")
+    # With a hold-out, the model that was evaluated is the one released.
+    return Split("fold" if plan.folds == 1 else "all")
+
+
+def training_fraction(split: Split, plan: Plan) -> float:
+    """The share of the patients outside any hold-out that a split trains on, on average."""
+    parts = {
+        "fold": plan.folds or 1,
+        "half": plan.audit_block,
+    }.get(split.kind, 1)
+    return 1 - 1 / parts if parts > 1 else 1.0
+
+
 @dataclass(frozen=True)
 class Settings:
     learning_rate: float
     weight_decay: float
     rounds: int
+    optimiser: str = "adam"
 
 
 @dataclass(frozen=True)
@@ -57,14 +78,28 @@ class Run:
 
 @dataclass(frozen=True)
 class Scaling:
-    """Each run sees (input - centre) * scale, and 0 for a missing number. Both [runs, inputs]."""
+    """Each run sees (input - centre) * scale, and 0 for a missing number.
+
+    Its outputs are read as offset + gain * output. All are [runs, ...].
+    """
 
     centre: torch.Tensor
     scale: torch.Tensor
+    offset: torch.Tensor
+    gain: torch.Tensor
+
+    @classmethod
+    def of(cls, centre: torch.Tensor, scale: torch.Tensor, outputs: int) -> Self:
+        return cls(centre, scale, torch.zeros(len(centre), outputs), torch.ones(len(centre), 1))
 
     def take(self, runs: Sequence[int] | Ints) -> Self:
-        index = torch.as_tensor(runs, dtype=torch.long)
-        return type(self)(self.centre[index], self.scale[index])
+        return type(self)(**take(vars(self), runs))
+
+    def first(self, runs: int) -> Self:
+        return type(self)(**first(vars(self), runs))
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(**{name: tensor.to(device) for name, tensor in vars(self).items()})
 
 
 @dataclass(frozen=True)
@@ -82,6 +117,11 @@ class Models:
 def take(weights: Weights, runs: Sequence[int] | Ints) -> Weights:
     index = torch.as_tensor(runs, dtype=torch.long)
     return {name: tensor[index] for name, tensor in weights.items()}
+
+
+def first(weights: Weights, runs: int) -> Weights:
+    """Views of the first runs."""
+    return {name: tensor[:runs] for name, tensor in weights.items()}
 
 
 def by_run(values: torch.Tensor, like: torch.Tensor) -> torch.Tensor:

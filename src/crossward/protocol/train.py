@@ -34,17 +34,19 @@ class Observation:
 
 @dataclass(frozen=True)
 class Train(Request[Update]):
+    name: str
+    """The scheme's."""
     runs: list[Run]
     scaling: Scaling
     active: Bools
     round: int
     epochs: int
     weights: Weights | None
-    """None goes on from the state kept under `keep`."""
+    """None goes on from the state kept under `name`."""
     optimiser: Weights | None = None
     """Adam's state, where it travels with the weights. It then comes back in the update."""
-    keep: str | None = None
-    """The name under which the site keeps its weights and optimiser for the next round."""
+    keep: bool = False
+    """Whether the site keeps its weights and optimiser for the next round."""
     share: Literal["size", "equal"] | None = "equal"
     """None sends no weights back."""
     absence: float = 0.0

@@ -5,7 +5,7 @@ from crossward.schemes.base import Scheme, Stack, State
 
 def step(stack: Stack, state: State, round: int) -> State:
     start = state.members[0] if round == 1 else None
-    stack.checked(stack.sites.sum(stack.request(round, start, keep=stack.name, share=None)))
+    stack.checked(stack.sites.sum(stack.request(round, start, keep=True, share=None)))
     return State([], kept=stack.name)
 
 

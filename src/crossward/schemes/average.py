@@ -10,7 +10,7 @@ from crossward.schemes.observers import AVERAGED_ONCE
 def step(stack: Stack, state: State, round: int) -> State:
     (previous,) = state.members
     start = previous if round == 1 else None
-    request = stack.request(round, start, keep=stack.name, share=stack.plan.weighting)
+    request = stack.request(round, start, keep=True, share=stack.plan.weighting)
     return State([stack.average(request, previous)])
 
 

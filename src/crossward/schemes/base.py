@@ -46,7 +46,9 @@ class Stack:
 
     def request(self, round: int, weights: Weights | None, **details: Any) -> Train:
         active, epochs = self.active(round), self.plan.local_epochs
-        request = replace(Train(self.runs, self.scaling, active, round, epochs, weights), **details)
+        request = replace(
+            Train(self.name, self.runs, self.scaling, active, round, epochs, weights), **details
+        )
         observation = self.watch.observation(request.runs, request.active, round)
         return replace(request, observation=observation)
 
@@ -89,6 +91,10 @@ class Scheme:
     """Whether one model steps through all rows in a round."""
     single_pass: bool = False
     """Whether the steps are the sites, with a run's rounds all spent at each in turn."""
+    optimisers: tuple[str, ...] = ("adam", "sgd")
+    """Those that it can use."""
+    fresh_optimiser: bool = False
+    """Whether each site starts each round without the optimiser's state."""
     observers: Observers = field(default_factory=lambda: OUTSIDER)
     leaves_once: bool = False
     """Whether a site's model leaves it only at the end."""

@@ -1,6 +1,6 @@
 """Cyclic weight transfer (Chang et al. 2018): the model and its optimiser go from site to site."""
 
-from crossward.models.adam import fresh_state
+from crossward.models.optimisers import fresh_state
 from crossward.schemes.base import Scheme, Stack, State, mean_or
 from crossward.schemes.observers import PASSED_ROUND
 

@@ -25,7 +25,7 @@ def step(stack: Stack, state: State, round: int) -> State:
         ],
         scaling=stack.scaling.take(copies),
         active=stack.active(round)[copies],
-        keep=stack.name,
+        keep=True,
         share=stack.plan.weighting,
     )
     update = stack.sites.sum(request)

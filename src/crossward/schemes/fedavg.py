@@ -1,4 +1,4 @@
-"""Federated averaging (McMahan et al. 2017). Each site starts each round with a fresh Adam."""
+"""Federated averaging (McMahan et al. 2017). Each site starts each round with a fresh optimiser."""
 
 from crossward.schemes.base import Scheme, Stack, State
 from crossward.schemes.observers import AVERAGED_EVERY_ROUND
@@ -11,4 +11,4 @@ def step(stack: Stack, state: State, round: int) -> State:
     return State([stack.average(request, weights)])
 
 
-FEDAVG = Scheme(step, observers=AVERAGED_EVERY_ROUND)
+FEDAVG = Scheme(step, fresh_optimiser=True, observers=AVERAGED_EVERY_ROUND)

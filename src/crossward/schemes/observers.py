@@ -24,4 +24,6 @@ PASSED_ROUND: Observers = OUTSIDER | {
     "coalition": ("local", "local step"),
     "server": ("local", "local step"),
 }
-HANDED_OVER_ONCE: Observers = OUTSIDER | dict.fromkeys(("insider", "coalition", "server"), ("local",))
+HANDED_OVER_ONCE: Observers = OUTSIDER | dict.fromkeys(
+    ("insider", "coalition", "server"), ("local",)
+)

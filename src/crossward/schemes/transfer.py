@@ -11,4 +11,6 @@ def step(stack: Stack, state: State, position: int) -> State:
     return state
 
 
-TRANSFER = Scheme(step, sequential=True, single_pass=True, observers=HANDED_OVER_ONCE, leaves_once=True)
+TRANSFER = Scheme(
+    step, sequential=True, single_pass=True, observers=HANDED_OVER_ONCE, leaves_once=True
+)

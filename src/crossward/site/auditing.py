@@ -7,7 +7,6 @@ import torch
 
 from crossward.arrays import Bools, Floats, Ints
 from crossward.audit.roc import score_bins
-from crossward.models.tasks import margins
 from crossward.plan import Plan
 from crossward.protocol.audit import MOST_EXPOSED, NEGATIVE_CONTROL, Gap, Observers, Scope, View
 from crossward.protocol.runs import Models
@@ -39,7 +38,10 @@ class Auditing:
         for n, site, values in self._predict(models, observed):
             panel = self.panels[site]
             traces = self._traces.setdefault(site, Traces(self._runs, len(panel.rows)))
-            traces.add(kind, phases[n], models.subsets[n].split.index, self._signal(values, panel))
+            signal = self._predictor.task.signal(
+                values.numpy(), self._records.truth.take(panel.rows)
+            )
+            traces.add(kind, phases[n], models.subsets[n].split.index, signal)
 
     def attack(self, models: Models, observers: Observers, asked: Asked) -> None:
         for site in asked:
@@ -50,19 +52,21 @@ class Auditing:
             by_run = {models.subsets[n].split.index: v for n, _, v in self._predict(models, sites)}
             self.attack_site(site, torch.stack([by_run[n] for n in range(self._runs)]), observers)
 
-    def attack_site(
-        self, site: int, values: torch.Tensor, observers: Observers
-    ) -> None:
+    def attack_site(self, site: int, values: torch.Tensor, observers: Observers) -> None:
         """`values` are the runs' predictions, [runs, the panel's rows, ...]."""
         panel = self.panels[site]
         traces = self._traces.pop(site, Traces(self._runs, len(panel.rows)))
         if not panel.size:
             self._losses[site] = np.empty((self._runs, 0))
             return
-        outcome = self._records.cohort.outcome[panel.rows]
+        task, shape = self._predictor.task, values.shape[:2]
+        predictions = values.flatten(0, 1).numpy()
+        truth = self._records.truth.take(np.tile(panel.rows, self._runs))
+        truth = truth.within(np.repeat(np.arange(self._runs), len(panel.rows)))
+        losses = panel.by_patient(task.losses(predictions, truth).reshape(shape))
         signals = Signals(
-            panel.by_patient(self._signal(values, panel)),
-            panel.by_patient(values.numpy()[:, np.arange(len(outcome)), outcome]),
+            panel.by_patient(task.signal(predictions, truth).reshape(shape)),
+            task.log_likelihood(losses),
             {
                 name: [panel.by_patient(part) for part in traces.read(name)]
                 for name in {name for own in observers.values() for name in own}
@@ -71,24 +75,32 @@ class Auditing:
         suite = Suite(panel.member, panel.block, panel.neighbours)
         scores = suite.scores(signals, observers)
         scores |= suite.controls(signals, panel.false_coins(), panel.trained_on())
-        scores[View("outsider", "shokri")] = panel.shokri(values.exp().float().numpy())
-        self._bins |= {(view, site): score_bins(own).astype(np.int16) for view, own in scores.items()}
-        self._exposed |= {(o, site): suite.most_exposed(signals, seen) for o, seen in observers.items()}
-        self._losses[site] = -signals.log_likelihood
+        scores[View("outsider", "shokri")] = panel.shokri(task.shokri_inputs(predictions, truth))
+        self._bins |= {
+            (view, site): score_bins(own).astype(np.int16) for view, own in scores.items()
+        }
+        self._exposed |= {
+            (o, site): suite.most_exposed(signals, seen) for o, seen in observers.items()
+        }
+        self._losses[site] = losses
 
     def scored(self, view: View, scope: Scope, asked: Asked) -> Scored:
         sites = [site for site in asked if self.panels[site].size]
         runs = np.arange(1 if self._released else self._runs)
         if scope == MOST_EXPOSED:
             runs = runs[runs // self._records.patients.block % 2 == 0]
-        bins, members, groups = [np.empty((len(runs), 0), np.int16)], [np.empty((len(runs), 0), bool)], [NO_ROWS]
+        bins: list[Ints] = [np.empty((len(runs), 0), np.int16)]
+        members: list[Bools] = [np.empty((len(runs), 0), bool)]
+        groups: list[Ints] = [NO_ROWS]
         for site in sites:
             panel, group = self.panels[site], self._groups(view, scope, site)
             member = panel.false_coins() if view == NEGATIVE_CONTROL else panel.member
             bins.append(self._bins[view, site][runs].compress(group >= 0, axis=1))
             members.append(member[runs].compress(group >= 0, axis=1))
             groups.append(group[group >= 0])
-        return Scored(np.hstack(bins), np.hstack(members), np.concatenate(groups), len(scope.groups))
+        return Scored(
+            np.hstack(bins), np.hstack(members), np.concatenate(groups), len(scope.groups)
+        )
 
     def gap(self, asked: Asked) -> Gap:
         runs = slice(1 if self._released else self._runs)
@@ -106,14 +118,12 @@ class Auditing:
             return self._subgroups.codes(scope.column)[panel.first_rows]
         return panel.classes if scope.kind == "class" else np.zeros(panel.size, dtype=int)
 
-    def _predict(self, models: Models, sites: Sequence[Asked]) -> list[tuple[int, int, torch.Tensor]]:
+    def _predict(
+        self, models: Models, sites: Sequence[Asked]
+    ) -> list[tuple[int, int, torch.Tensor]]:
         """(model, site, its predictions on that site's panel)."""
         places = [(n, site) for n, own in enumerate(sites) for site in own]
         rows = [np.concatenate([NO_ROWS, *(self.panels[s].rows for s in own)]) for own in sites]
-        flat = self._predictor.log_probabilities(models, rows)
+        flat = self._predictor.predict(models, rows)
         parts = flat.split([len(self.panels[site].rows) for _, site in places])
         return [(n, site, part) for (n, site), part in zip(places, parts, strict=True)]
-
-    def _signal(self, values: torch.Tensor, panel: Panel) -> Floats:
-        outcome = torch.from_numpy(self._records.cohort.outcome[panel.rows])
-        return margins(values, outcome.expand(values.shape[:-1])).numpy()

@@ -20,7 +20,7 @@ _BLOCK_VALUES = 2**22
 
 def describe(records: Records, site: int) -> Description:
     cohort, rows = records.cohort, records.site_rows[site]
-    schema = Schema(outcome=cohort.outcome_name, classes=cohort.classes)
+    schema = Schema(outcome=cohort.outcome_name, classes=cohort.classes, task=cohort.task)
     if isinstance(cohort.features, pd.DataFrame):
         table = cohort.features.iloc[rows]
         features = tuple(_feature(table[name], rows, records) for name in table)
@@ -28,11 +28,12 @@ def describe(records: Records, site: int) -> Description:
     else:
         form = {"image_shape": cohort.features.shape[1:], "pixel_type": cohort.features.dtype.name}
         schema = schema.model_copy(update=form)
+    overlap = records.sites_per_patient[np.unique(cohort.patient[rows])].mean()
     subgroups = {
         name: levels_that_fill_a_cell(cohort.subgroups[name].iloc[rows], rows, records)
         for name in cohort.subgroups.columns
     }
-    return Description(schema, records.census(rows), subgroups)
+    return Description(schema, records.census(rows), subgroups, float(overlap))
 
 
 def _feature(column: pd.Series, rows: Ints, records: Records) -> Feature:
@@ -45,6 +46,15 @@ def _feature(column: pd.Series, rows: Ints, records: Records) -> Feature:
     return Feature(name=name, kind="category", levels=levels, flags_missing=flags_missing)
 
 
+def _sums(values: Floats, starts: Ints) -> Floats:
+    """The fields of `Moments` for each number. `starts` are the patients' first rows."""
+    present = ~np.isnan(values)
+    values = np.where(present, values, 0).astype(np.float64)
+    by_patient = np.logical_or.reduceat(present[:, :1], starts)
+    parts = (present, values, values**2, (values != 0) & (values != 1), by_patient)
+    return np.array([np.einsum("ijk->k", part, dtype=np.float64) for part in parts])
+
+
 class Tallies:
     def __init__(self, records: Records, inputs: Inputs, schema: Schema, device: torch.device):
         self._records, self._inputs, self._schema, self._device = records, inputs, schema, device
@@ -53,31 +63,35 @@ class Tallies:
         self._levels_by_patient = cache(self._find_levels_by_patient)
 
     def tally(self, request: Tally, asked: Asked) -> Moments:
-        numbers = self._numbers
-        sums = np.zeros((len(request.subsets), 1 + 3 * numbers + len(self._schema.input_names)))
+        columns = self._numbers + 1
+        coded = len(self._schema.input_names) - self._numbers
+        sums = np.zeros((len(request.subsets), 1 + 5 * columns + coded))
         for row, subset in zip(sums, request.subsets, strict=True):
             for site in self._records.sites_of(subset, asked):
                 row += self._at(subset.split, site)
-        rows, *rest = np.split(sums, 1 + numbers * np.arange(5), axis=1)
+        rows, *rest = np.split(sums, 1 + columns * np.arange(6), axis=1)
         return Moments(rows[:, 0], *rest)
 
     def _tally_at(self, split: Split, site: int) -> Floats:
         rows = self._records.rows_at(split, site, "training")
-        sums = np.zeros((4, self._numbers))
+        # In order of patient, so that each patient's rows are neighbours.
+        patient = self._records.cohort.patient[rows]
+        rows, patient = rows[np.argsort(patient, kind="stable")], np.sort(patient)
+        sums = np.zeros((5, self._numbers + 1))
         block = max(_BLOCK_VALUES // int(np.prod(self._schema.input_shape)), 1)
-        for start in range(0, len(rows), block):
-            values = self._values(rows[start : start + block])
-            present = ~np.isnan(values)
-            values = np.where(present, values, 0).astype(np.float64)
-            parts = (present, values, values**2, (values != 0) & (values != 1))
-            sums += [np.einsum("ij->j", part, dtype=np.float64) for part in parts]
+        cuts = np.unique(np.searchsorted(patient, patient[block::block]))
+        for part in np.split(np.arange(len(rows)), cuts[cuts > 0]) if len(rows) else ():
+            values, quantity = self._values(rows[part]), self._records.truth.quantity[rows[part]]
+            starts = np.flatnonzero(np.diff(patient[part], prepend=-1))
+            sums += np.hstack([_sums(values, starts), _sums(quantity[:, None, None], starts)])
         return np.concatenate([[len(rows)], sums.ravel(), self._filled(split, site)])
 
     def _values(self, rows: Ints) -> Floats:
+        """[rows, pixels or 1, numbers]."""
         index = torch.from_numpy(rows).to(self._device)
         if isinstance(self._inputs, TableInputs):
-            return self._inputs.numbers[index].cpu().numpy()
-        return self._inputs.take(index).reshape(-1, self._numbers).cpu().numpy()
+            return self._inputs.numbers[index, None].cpu().numpy()
+        return self._inputs.take(index).reshape(len(rows), -1, self._numbers).cpu().numpy()
 
     def _filled(self, split: Split, site: int) -> Floats:
         """Judged on the run's own patients, so that no other patient decides what is `other`."""

@@ -2,16 +2,14 @@
 
 from typing import Any
 
-import torch
-
 from crossward.data.cohort import Cohort
 from crossward.models.build import build_architecture
 from crossward.models.custom import Factory
-from crossward.models.tasks import task_for
 from crossward.plan import Plan
 from crossward.protocol.audit import OVERALL, Attack, Bin, LossGap, Observe, OwnRisk, Vary
 from crossward.protocol.describe import Adopt, Describe, Tally
 from crossward.protocol.evaluate import Score, Spread, Summarise, Total
+from crossward.protocol.private import Residuals, Spent
 from crossward.protocol.sites import Request
 from crossward.protocol.train import Contrast, Forget, Mark, Release, Train, Validate
 from crossward.site.auditing import Auditing
@@ -19,12 +17,14 @@ from crossward.site.describing import Tallies, describe
 from crossward.site.inputs import make_inputs
 from crossward.site.machine import Machine
 from crossward.site.predictor import Predictor
+from crossward.site.private import Private
 from crossward.site.records import Asked, Records
 from crossward.site.scoring import Scoring
 from crossward.site.subgroups import Subgroups
 from crossward.site.trainer import Trainer
 from crossward.site.training import Training
 from crossward.site.validating import Validating
+from crossward.tasks import task_for
 
 
 class Host:
@@ -40,14 +40,17 @@ class Host:
     ) -> None:
         self._plan, self._machine, self._factory = plan, machine, factory
         self._records = Records(cohort, secrets, plan)
+        self._private = Private(self._records, plan) if plan.epsilon else None
 
     def answer(self, request: Request[Any], asked: Asked) -> Any:
         match request:
+            case Describe() if self._private:
+                return self._private.describe(asked[0])
             case Describe():
                 return describe(self._records, asked[0])
             case Adopt():
                 return self._adopt(request)
-            case Tally():
+            case Tally() if not self._private:
                 return self._tallies.tally(request, asked)
             case Train():
                 return self._training.train(request, asked)
@@ -88,6 +91,11 @@ class Host:
             case OwnRisk():
                 scored = self._auditing.scored(request.view, OVERALL, asked)
                 return scored.risks(request.view.attack == "shokri", self._plan.min_cell)[0]
+            case Residuals() if self._private:
+                models = self._training.resolve(request.models)
+                return self._private.residuals(request.name, models, asked, self._predictor)
+            case Spent() if self._private:
+                return self._private.account(request.name, asked[0])
         raise TypeError(f"a site does not answer {type(request).__name__}")
 
     def _adopt(self, request: Adopt) -> None:
@@ -95,11 +103,11 @@ class Host:
         task = task_for(schema)
         architecture = build_architecture(plan, schema, self._factory)
         inputs = make_inputs(records.cohort.features, schema, machine.device)
-        targets = task.targets(torch.tensor(records.cohort.outcome)).to(machine.device)
-        predictor = Predictor(machine, architecture, task, inputs)
+        targets = task.targets(records.truth).to(machine.device)
+        self._predictor = predictor = Predictor(machine, architecture, task, inputs)
         trainer = Trainer(machine, architecture, task, inputs, targets, plan.batch_size)
         self._tallies = Tallies(records, inputs, schema, machine.device)
         self._auditing = Auditing(records, predictor, Subgroups(records, request.subgroups), plan)
-        self._training = Training(records, trainer, self._auditing)
+        self._training = Training(records, trainer, self._auditing, self._private, schema)
         self._validating = Validating(records, predictor)
         self._scoring = Scoring(records, predictor)

@@ -40,9 +40,11 @@ class Patients:
         self.fold = np.empty(len(first_rows), dtype=np.int64)
         """-1 for a patient who is never evaluated."""
         order = self._order("folds")
-        self.fold[order] = _positions(order, self._home) % (
-            folds if folds > 1 else _HELD_OUT_ONE_IN
-        )
+        parts = folds if folds > 1 else _HELD_OUT_ONE_IN
+        self.fold[order] = _positions(order, self._home) % parts
+        if plan.epsilon:
+            # Stratifying would let one patient move others in or out of the released model.
+            self.fold[:] = scramble(self._keys, key("folds")) % parts
         if folds == 1:
             tested = self.fold == 0 if cohort.test is None else cohort.test[first_rows]
             self.fold = np.where(tested, 0, -1)

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from crossward.arrays import Ints
 from crossward.models.architecture import Architecture
-from crossward.models.tasks import Classification
 from crossward.protocol.runs import Models
 from crossward.site.inputs import Inputs, scaled_batch
 from crossward.site.machine import Machine
+from crossward.tasks.base import Task
 
 _BLOCK_FLOATS = 2**19
 
@@ -28,14 +28,14 @@ class _Piece:
 class Predictor:
     machine: Machine
     architecture: Architecture
-    task: Classification
+    task: Task
     inputs: Inputs
 
-    def log_probabilities(self, models: Models, rows: Sequence[Ints]) -> Tensor:
-        """[rows of the first run, then of the second, ...; classes]."""
-        out = torch.empty(sum(map(len, rows)), self.task.classes, dtype=torch.float64)
+    def predict(self, models: Models, rows: Sequence[Ints]) -> Tensor:
+        """[rows of the first run, then of the second, ...; width]."""
+        out = torch.empty(sum(map(len, rows)), self.task.width, dtype=torch.float64)
 
-        def predict(block: list[_Piece]) -> None:
+        def fill(block: list[_Piece]) -> None:
             padded = np.empty((len(block), len(block[0].rows)), dtype=np.int32)
             for row, piece in zip(padded, block, strict=True):
                 row[: len(piece.rows)] = piece.rows
@@ -44,7 +44,7 @@ class Predictor:
             for own, piece in zip(values, block, strict=True):
                 out[piece.offset : piece.offset + len(piece.rows)] = own[: len(piece.rows)]
 
-        list(self.machine.map(predict, list(self._blocks(rows)), self.architecture))
+        list(self.machine.map(fill, list(self._blocks(rows)), self.architecture))
         return out
 
     def _blocks(self, rows: Sequence[Ints]) -> Iterator[list[_Piece]]:
@@ -74,8 +74,8 @@ class Predictor:
             self.architecture.logits({name: w[chosen].to(device) for name, w in m.items()}, batch)
             for m in models.members
         ]
-        values = self.task.log_probabilities(torch.stack(members).cpu())
+        logits = torch.stack(members).cpu().double()
+        values = self.task.predictions(logits * scaling.gain[:, None] + scaling.offset[:, None])
         if models.shares is None:
             return values[0]
-        shares = torch.from_numpy(models.shares[runs].T)
-        return (values + shares.log()[:, :, None, None]).logsumexp(0)
+        return self.task.mix(values, torch.from_numpy(models.shares[runs].T)[:, :, None, None])

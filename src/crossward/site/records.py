@@ -12,6 +12,7 @@ from crossward.plan import Plan
 from crossward.protocol.describe import Census
 from crossward.protocol.runs import Split, Subset
 from crossward.site.patients import Patients
+from crossward.tasks.base import Truth
 
 Asked = tuple[int, ...]
 """The sites that a request went to."""
@@ -28,9 +29,14 @@ class Records:
         self.folds = plan.folds
         self.min_cell = plan.min_cell
         self.patients = Patients(cohort, secrets, plan)
+        quantity = np.zeros(len(cohort.site)) if cohort.quantity is None else cohort.quantity
+        self.truth = Truth(cohort.outcome, quantity, cohort.site)
+        visits = np.unique(cohort.patient * len(cohort.site_names) + cohort.site)
+        self.sites_per_patient = np.bincount(visits // len(cohort.site_names))
         order = np.argsort(cohort.site, kind="stable").astype(np.int32)
         sizes = np.bincount(cohort.site, minlength=len(cohort.site_names))
         self.site_rows: list[Ints] = list(np.split(order, np.cumsum(sizes)[:-1]))
+        self.too_small = [self.count_patients(rows) < self.min_cell for rows in self.site_rows]
         self.rows_at = cache(self._rows_at)
 
     def sites_of(self, subset: Subset, asked: Asked) -> Asked:

@@ -5,7 +5,6 @@ import torch
 
 from crossward.arrays import Floats, Ints
 from crossward.evaluation.ranking import BINS, auc_within_folds, fixed_bins, histogram
-from crossward.models.tasks import margins
 from crossward.protocol.evaluate import (
     METRICS,
     ROW_METRICS,
@@ -21,12 +20,13 @@ from crossward.protocol.evaluate import (
 from crossward.protocol.runs import Models
 from crossward.site.predictor import Predictor
 from crossward.site.records import Asked, Records
+from crossward.tasks.classification import log_odds
 
 
 class Scoring:
     def __init__(self, records: Records, predictor: Predictor) -> None:
         self._records, self._predictor = records, predictor
-        self._ranked = list(predictor.task.ranked)
+        self._ranked = list(range(predictor.task.width))[-predictor.task.outputs :]
         self._outcome = records.cohort.outcome
         self._fold = records.patients.fold[records.cohort.patient]
         self._log_odds: dict[str, Floats] = {}
@@ -37,7 +37,7 @@ class Scoring:
             self._records.rows(subset, asked if subset.split.kind == "fold" else (), "held_out")
             for subset in models.subsets
         ]
-        self.keep(name, np.concatenate(rows), self._predictor.log_probabilities(models, rows))
+        self.keep(name, np.concatenate(rows), self._predictor.predict(models, rows))
         odds = self._log_odds[name][self._evaluated(asked)]
         return ScoreMoments(len(odds), odds.sum(0), (odds**2).sum(0))
 
@@ -50,8 +50,7 @@ class Scoring:
         self._row_metrics[name][rows] = np.column_stack([correct, -values[true], brier])
         self._log_odds[name] = np.zeros((len(self._outcome), len(self._ranked)))
         for n, ranked in enumerate(self._ranked):
-            classes = torch.full((len(rows),), ranked)
-            self._log_odds[name][rows, n] = margins(log_probabilities, classes).numpy()
+            self._log_odds[name][rows, n] = log_odds(values, ranked)
 
     def summarise(self, request: Summarise, asked: Asked) -> Summary:
         rows, names = self._evaluated(asked), request.names

@@ -1,4 +1,4 @@
-"""Signals of the models that pass during training. They are summed as they come; no model is kept."""
+"""Signals of the models that pass during training. They are summed; no model is kept."""
 
 from collections import defaultdict
 

@@ -4,37 +4,30 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-import torch
 from torch import Tensor
 
 from crossward.arrays import Ints
-from crossward.models.adam import Adam, fresh_state
-from crossward.models.architecture import Architecture
-from crossward.models.tasks import Classification
-from crossward.protocol.runs import Scaling, Weights, take
+from crossward.models.architecture import Architecture, Clip, Loss
+from crossward.models.optimisers import OPTIMISERS, fresh_state
+from crossward.protocol.runs import Scaling, Weights, first, take
+from crossward.site.batches import Batch, poisson_batches, shuffled_batches
+from crossward.site.gradients import Penalty, noised
 from crossward.site.inputs import Inputs, scaled_batch
+from crossward.site.jobs import Job, chunks
 from crossward.site.machine import Machine
-
-# Floats that a chunk's step may touch. Larger chunks save dispatch and lose the cache.
-_CHUNK_FLOATS = {"cpu": 2**21, "cuda": 2**27}
-# Below this, a step is mostly Python, and a second thread only fights for the GIL.
-_WORTH_A_CORE = 2**17
+from crossward.tasks.base import Task
 
 
 @dataclass(frozen=True)
-class Job:
-    """One run at one site."""
+class Start:
+    """Where jobs start from. A job's `start` is its position in each of these."""
 
-    start: int
-    """Its position in the starting weights."""
-    run: int
-    """Its position in the scaling."""
-    site: int
-    rows: Ints
-    stream: np.random.Generator
-    learning_rate: float
-    weight_decay: float
+    weights: Weights
+    optimiser: Weights | None = None
+    pull: float = 0.0
+    """FedProx's mu: the strength of a pull back to these weights."""
+    correction: Weights | None = None
+    """Added to every gradient, as in SCAFFOLD."""
 
 
 @dataclass(frozen=True)
@@ -52,116 +45,80 @@ class Trained:
 class Trainer:
     machine: Machine
     architecture: Architecture
-    task: Classification
+    task: Task
     inputs: Inputs
     targets: Tensor
     batch_size: int
 
     def train(
-        self,
-        jobs: list[Job],
-        weights: Weights,
-        optimiser: Weights | None,
-        scaling: Scaling,
-        epochs: int,
+        self, jobs: list[Job], start: Start, scaling: Scaling, epochs: int
     ) -> Iterator[Trained]:
         """Yields the jobs chunk by chunk, in a fixed order. Its arguments are left unchanged."""
-
-        def train_chunk(chunk: list[Job]) -> Trained:
-            starts = [job.start for job in chunk]
-            own = self._on_device(take(weights, starts))
-            if optimiser is None:
-                state = fresh_state(own, self.architecture.trainable)
-            else:
-                state = self._on_device(take(optimiser, starts))
-            own_scaling = scaling.take([job.run for job in chunk])
-            for _ in range(epochs):
-                self._epoch(chunk, own, state, own_scaling)
-            return Trained(chunk, _on_cpu(own), _on_cpu(state) if optimiser else {})
-
-        return self.machine.map(train_chunk, self._chunks(jobs, weights), self.architecture)
-
-    def _steps(self, job: Job) -> int:
-        return -(-len(job.rows) // self.batch_size)
-
-    def _chunks(self, jobs: list[Job], weights: Weights) -> list[list[Job]]:
-        """Longest first, so that the runs that still have rows are always a chunk's first."""
-        jobs = sorted(jobs, key=lambda job: (-self._steps(job), job.learning_rate))
-        if not jobs or not self.architecture.stacks:
-            return [[job] for job in jobs]
-        batch = min(self.batch_size, max(len(job.rows) for job in jobs))
-        parameters = sum(tensor[0].numel() for tensor in weights.values())
-        floats = 4 * parameters + 2 * batch * self.architecture.floats_per_row
-        most = _CHUNK_FLOATS[self.machine.device.type] // floats
-        share = sum(map(self._steps, jobs)) / self.machine.cores
-        chunks: list[list[Job]] = [[]]
-        steps = 0
-        for job in jobs:
-            size = len(chunks[-1])
-            if size and (size >= most or (steps >= share and size * floats >= _WORTH_A_CORE)):
-                chunks.append([])
-                steps = 0
-            chunks[-1].append(job)
-            steps += self._steps(job)
-        return chunks
-
-    def _epoch(self, jobs: list[Job], weights: Weights, state: Weights, scaling: Scaling) -> None:
-        device, size = self.machine.device, self.batch_size
-        lengths = np.array([len(job.rows) for job in jobs])
-        steps = -(-lengths // size)
-        order = self._shuffled(jobs, lengths)
-        centre, scale = scaling.centre.to(device), scaling.scale.to(device)
-        done = 0
-        # In each stretch the same runs are active; it ends with the last batch of some of them.
-        for end in np.unique(steps).tolist():
-            runs = int((steps >= end).sum())
-            active = {name: tensor[:runs] for name, tensor in weights.items()}
-            streams = [job.stream for job in jobs[:runs]]
-            adam = Adam(
-                weights,
-                state,
-                self.architecture.trainable,
-                [job.learning_rate for job in jobs[:runs]],
-                [job.weight_decay for job in jobs[:runs]],
+        cut = [[job] for job in jobs]
+        if jobs and self.architecture.stacks:
+            batch = min(self.batch_size, max(len(job.rows) for job in jobs))
+            parameters = sum(tensor[0].numel() for tensor in start.weights.values())
+            floats = 4 * parameters + 2 * batch * self.architecture.floats_per_row
+            cut = chunks(
+                jobs, self.batch_size, floats, self.machine.device.type, self.machine.cores
             )
-            own_rows, own_centre, own_scale = order[:runs], centre[:runs], scale[:runs]
-            for step in range(done, end):
-                share: Tensor | float = 1 / size
-                width = size
-                if step == end - 1:
-                    share = _row_shares(
-                        np.minimum(lengths[:runs] - step * size, size), size, device
-                    )
-                    width = share.shape[1]
-                rows = own_rows[:, step * size : step * size + width].contiguous()
-                targets = self.targets.index_select(0, rows.view(-1)).view(runs, width, -1)
-                batch = scaled_batch(self.inputs, rows, own_centre, own_scale)
-                slope = partial(self._slope, targets, share)
-                adam.step(self.architecture.gradients(active, batch, slope, streams))
-            done = end
+        work = partial(self._train_chunk, start=start, scaling=scaling, epochs=epochs)
+        return self.machine.map(work, cut, self.architecture)
 
-    def _shuffled(self, jobs: list[Job], lengths: Ints) -> Tensor:
-        """[jobs, rows]. Padding repeats a job's own row: no other may reach its model."""
-        order = np.empty((len(jobs), lengths.max() + 1), dtype=np.int32)
-        for row, job in zip(order, jobs, strict=True):
-            row[: len(job.rows)] = job.stream.permutation(job.rows)
-            row[len(job.rows) :] = row[0]
-        return torch.from_numpy(order).to(self.machine.device)
+    def _train_chunk(self, jobs: list[Job], start: Start, scaling: Scaling, epochs: int) -> Trained:
+        device, trainable = self.machine.device, self.architecture.trainable
 
-    def _slope(self, targets: Tensor, share: Tensor | float, logits: Tensor) -> Tensor:
-        return self.task.slope(logits, targets).mul_(share)
+        def own(tensors: Weights) -> Weights:
+            return {
+                name: t.to(device) for name, t in take(tensors, [j.start for j in jobs]).items()
+            }
 
-    def _on_device(self, weights: Weights) -> Weights:
-        return {name: tensor.to(self.machine.device) for name, tensor in weights.items()}
+        weights = own(start.weights)
+        state = own(start.optimiser) if start.optimiser else fresh_state(weights, trainable)
+        scaling = scaling.take([job.run for job in jobs]).to(device)
+        penalty = Penalty.of(weights, trainable, jobs, start.pull, own(start.correction or {}))
+        for _ in range(epochs):
+            if jobs[0].noise:
+                batches = poisson_batches(jobs, device)
+            else:
+                batches = shuffled_batches(jobs, self.batch_size, device)
+            self._epoch(batches, jobs, weights, state, scaling, penalty)
+        return Trained(jobs, _on_cpu(weights), _on_cpu(state) if start.optimiser else {})
+
+    def _epoch(
+        self,
+        batches: Iterator[Batch],
+        jobs: list[Job],
+        weights: Weights,
+        state: Weights,
+        scaling: Scaling,
+        penalty: Penalty,
+    ) -> None:
+        trainable, runs = self.architecture.trainable, 0
+        for batch in batches:
+            if len(batch.rows) != runs:
+                # Jobs that have run out of rows drop off the end, and are left untouched.
+                runs = len(batch.rows)
+                jobs, scaling, penalty = jobs[:runs], scaling.first(runs), penalty.first(runs)
+                weights, state = first(weights, runs), first(state, runs)
+                rates = [job.settings.learning_rate for job in jobs]
+                optimiser = OPTIMISERS[jobs[0].settings.optimiser](weights, state, trainable, rates)
+                streams = [job.stream for job in jobs]
+            targets = self.targets.index_select(0, batch.rows.view(-1)).view(*batch.rows.shape, -1)
+            if self.task.standardised:
+                targets = (targets - scaling.offset[:, None]) / scaling.gain[:, None]
+            inputs = scaled_batch(self.inputs, batch.rows, scaling.centre, scaling.scale)
+            loss = Loss(self.task, targets, batch.share)
+            if noise := jobs[0].noise:
+                clip = Clip(noise.clip, batch.patient)
+                sums = self.architecture.gradients(weights, inputs, loss, streams, clip)
+                gradients = noised(sums, jobs)
+            else:
+                gradients = self.architecture.gradients(weights, inputs, loss, streams)
+            for name, gradient in zip(trainable, gradients, strict=True):
+                penalty.add_to(gradient, name, weights[name])
+            optimiser.step(gradients)
 
 
-def _on_cpu(weights: Weights) -> Weights:
-    return {name: tensor.cpu() for name, tensor in weights.items()}
-
-
-def _row_shares(counts: Ints, size: int, device: torch.device) -> Tensor:
-    """Each row's weight in its batch's mean loss, [runs, rows, 1]; padding has none."""
-    # BatchNorm cannot take a last batch of one row, so that one is padded too.
-    width = min(max(counts.max(), 2), size)
-    shares = (np.arange(width) < counts[:, None]) / counts[:, None]
-    return torch.tensor(shares[..., None], dtype=torch.float32, device=device)
+def _on_cpu(tensors: Weights) -> Weights:
+    return {name: tensor.cpu() for name, tensor in tensors.items()}

@@ -6,13 +6,16 @@ import numpy as np
 import torch
 
 from crossward.arrays import Ints
-from crossward.models.adam import fresh_state
+from crossward.models.optimisers import fresh_state
 from crossward.protocol.runs import POOL, Models, Weights, by_run, take
 from crossward.protocol.train import Observation, Release, Train, Update
 from crossward.randomness import key, stream
+from crossward.schema import Schema
 from crossward.site.auditing import Auditing
+from crossward.site.jobs import Job
+from crossward.site.private import Private
 from crossward.site.records import Asked, Records
-from crossward.site.trainer import Job, Trained, Trainer
+from crossward.site.trainer import Start, Trained, Trainer
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,15 @@ class _Kept:
 
 
 class Training:
-    def __init__(self, records: Records, trainer: Trainer, auditing: Auditing) -> None:
+    def __init__(
+        self,
+        records: Records,
+        trainer: Trainer,
+        auditing: Auditing,
+        private: Private | None,
+        schema: Schema,
+    ) -> None:
+        self._private, self._schema = private, schema
         self._records, self._trainer, self._auditing = records, trainer, auditing
         self._kept: dict[str, _Kept] = {}
 
@@ -46,14 +57,17 @@ class Training:
         ]
         update, observation = self._no_update(request, weights), request.observation
         if observation:
-            update.parts.update({n: self._no_update(request, weights) for n in observation.insiders})
+            update.parts.update(
+                {n: self._no_update(request, weights) for n in observation.insiders}
+            )
             if observation.before:
                 received = Models([run.subset for run in request.runs], request.scaling, [weights])
-                self._auditing.observe("before", received, observation.phases, [asked] * len(request.runs))
+                self._auditing.observe(
+                    "before", received, observation.phases, [asked] * len(request.runs)
+                )
         for trained in self._trainer.train(
             [job for job in jobs if job],
-            weights,
-            kept.optimiser if kept else request.optimiser,
+            Start(weights, kept.optimiser if kept else request.optimiser),
             request.scaling,
             request.epochs,
         ):
@@ -103,26 +117,31 @@ class Training:
         return replace(models, members=[take(kept.weights, slots)])
 
     def _state(self, request: Train, places: list[tuple[int, int]]) -> _Kept | None:
-        if request.keep is None:
+        if not request.keep:
             return None
         if request.weights is not None:
             weights = take(request.weights, [run for run, _ in places])
             optimiser = fresh_state(weights, self._trainer.architecture.trainable)
             slots = {place: n for n, place in enumerate(places)}
-            self._kept[request.keep] = _Kept(slots, weights, optimiser)
-        return self._kept[request.keep]
+            self._kept[request.name] = _Kept(slots, weights, optimiser)
+        return self._kept[request.name]
 
     def _job(self, request: Train, run: int, site: int, asked: Asked, start: int) -> Job | None:
         subset, settings = request.runs[run].subset, request.runs[run].settings
-        secrets = self._records.secrets
-        if site == POOL:
-            rows, secret = self._records.rows(subset, asked, "training"), key(*secrets)
-        else:
-            rows, secret = self._records.rows_at(subset.split, site, "training"), secrets[site]
-        draws = stream(secret, subset.split.label, request.round)
-        if not len(rows) or (request.absence and draws.random() < request.absence):
+        records, split, private = self._records, subset.split, self._private
+        sites = asked if site == POOL else (site,)
+        rows = records.rows(subset, sites, "training")
+        secret = key(*records.secrets) if site == POOL else records.secrets[site]
+        draws = stream(secret, split.label, request.round)
+        if request.absence and draws.random() < request.absence:
             return None
-        return Job(start, run, site, rows, draws, settings.learning_rate, settings.weight_decay)
+        if private:
+            noise = private.noise(request.name, split, sites, rows, request.epochs, self._schema)
+            return Job(start, run, site, rows, private.stream(split, draws), settings, noise)
+        # A model of so few patients alone would spell out their records.
+        if not len(rows) or (subset.site >= 0 and records.too_small[site]):
+            return None
+        return Job(start, run, site, rows, draws, settings)
 
     def _without_failures(self, trained: Trained, failed: Ints) -> Trained:
         # A sum is not finite if any term is not, and it is far quicker than testing each.
@@ -142,7 +161,7 @@ def _zeros(like: Weights, runs: int) -> Weights:
 
 def _add(update: Update, trained: Trained, by_size: bool) -> None:
     runs = torch.tensor([job.run for job in trained.jobs], dtype=torch.long)
-    shares = np.array([len(job.rows) if by_size else 1 for job in trained.jobs], dtype=float)
+    shares = np.array([job.size if by_size else 1 for job in trained.jobs], dtype=float)
     np.add.at(update.share, runs.numpy(), shares)
     parts = trained.weights | trained.optimiser
     for name, total in (update.weights | update.optimiser).items():

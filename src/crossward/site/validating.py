@@ -29,18 +29,18 @@ class Validating:
             self._rows(subset, asked, request.rows) if active else NO_ROWS
             for subset, active in zip(models.subsets, request.active, strict=True)
         ]
-        values = self._predictor.log_probabilities(models, rows).numpy()
-        outcome = self._records.cohort.outcome[np.concatenate(rows)]
-        losses = -values[np.arange(len(outcome)), outcome]
+        values = self._predictor.predict(models, rows).numpy()
         lengths = np.array([len(own) for own in rows])
+        run = np.repeat(np.arange(len(rows)), lengths)
+        truth = self._records.truth.take(np.concatenate(rows)).within(run)
+        losses = self._predictor.task.losses(values, truth)
         if request.remember:
             last = np.split(losses, np.cumsum(lengths)[:-1])
             state = self._remembered.setdefault(request.remember, _Remembered(rows, last, last))
             state.last = last
-        run = np.repeat(np.arange(len(rows)), lengths)
         return Losses(
             np.bincount(run, losses, len(rows)).astype(float),
-            np.bincount(run, values.argmax(1) == outcome, len(rows)).astype(float),
+            np.bincount(run, values.argmax(1) == truth.outcome, len(rows)).astype(float),
             lengths.astype(float),
         )
 

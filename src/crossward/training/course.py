@@ -8,14 +8,13 @@ import torch
 from crossward.models.architecture import Architecture
 from crossward.plan import Plan
 from crossward.progress import Progress
-from crossward.protocol.describe import Tally
 from crossward.protocol.runs import Models, Run, Weights
 from crossward.protocol.sites import Sites
 from crossward.randomness import key
 from crossward.schema import Schema
 from crossward.schemes.base import Scheme, Stack, State
 from crossward.schemes.watching import Watch
-from crossward.training.preprocessing import scaling_from
+from crossward.training.preprocessing import Preprocessing
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,11 @@ class Course:
     plan: Plan
     schema: Schema
     architecture: Architecture
+    preprocessing: Preprocessing
     largest_sites: tuple[int, ...] = ()
 
     def stack(self, runs: list[Run]) -> Stack:
-        moments = self.sites.sum(Tally([run.subset for run in runs]))
-        scaling = scaling_from(moments, self.schema, self.plan.standardise)
+        scaling = self.preprocessing.scaling([run.subset for run in runs])
         watch = Watch(self.scheme.observers, self.scheme.leaves_once, self.largest_sites)
         trainable = self.architecture.trainable
         return Stack(self.name, self.sites, self.plan, trainable, runs, scaling, watch)

@@ -4,16 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crossward.plan import MOST_ROUNDS
 from crossward.progress import Progress
-from crossward.protocol.describe import Tally
-from crossward.protocol.runs import EVERY_SITE, POOL, Models, Settings, Split, Subset
+from crossward.protocol.runs import (
+    EVERY_SITE,
+    POOL,
+    Models,
+    Settings,
+    Split,
+    Subset,
+    released_split,
+)
 from crossward.schemes.base import Stack
 from crossward.training.candidates import candidates
 from crossward.training.course import Course
 from crossward.training.curves import Curves, HistoryRow
 from crossward.training.tuning import tune
-
-MOST_ROUNDS = {"table": 30, "images": 15}
 
 
 @dataclass(frozen=True)
@@ -29,10 +35,8 @@ def fit(course: Course, progress: Progress) -> Fitted:
     plan = course.plan
     folds = [Split("fold", n) for n in range(plan.folds or 0)]
     halves = [Split("half", n) for n in range(plan.audit_runs or 0)]
-    # With a hold-out, the model that was evaluated is the one released.
-    final = folds[0] if len(folds) == 1 else Split("all")
-    if plan.audit_released:
-        final = halves.pop(0)
+    final = released_split(plan)
+    halves = [half for half in halves if half != final]
     options = _options(course, list(dict.fromkeys([*folds, final])))
     stages = progress.divide(_costs(course, options, len(halves)))
 
@@ -66,10 +70,9 @@ def _options(course: Course, splits: list[Split]) -> dict[Subset, list[Settings]
     sites = len(course.sites.names)
     owners = {"own": range(sites), "shared": [EVERY_SITE], "pooled": [POOL]}[course.scheme.rows]
     subsets = [Subset(split, owner) for owner in owners for split in splits]
-    apart = 1 if course.scheme.sequential else sites
     return {
-        subset: candidates(course.plan, _most_rounds(course), rows, rows / apart)
-        for subset, rows in zip(subsets, course.sites.sum(Tally(subsets)).rows, strict=True)
+        subset: candidates(course, _most_rounds(course), rows)
+        for subset, rows in zip(subsets, course.preprocessing.rows(subsets), strict=True)
     }
 
 

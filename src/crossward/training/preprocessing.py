@@ -1,13 +1,19 @@
 """One schema from the sites' descriptions, and each run's scaling from their summed moments."""
 
+from dataclasses import dataclass, replace
+from typing import Protocol
+
 import numpy as np
 import torch
 
-from crossward.arrays import ratio
+from crossward.arrays import Bools, Floats, ratio
 from crossward.errors import Refusal
-from crossward.protocol.describe import Moments
-from crossward.protocol.runs import Scaling
+from crossward.plan import Plan
+from crossward.protocol.describe import Tally
+from crossward.protocol.runs import Scaling, Subset
+from crossward.protocol.sites import Sites
 from crossward.schema import Feature, Schema
+from crossward.tasks import task_for
 
 
 def agree(schemas: list[Schema], min_cell: int) -> Schema:
@@ -33,21 +39,47 @@ def agree(schemas: list[Schema], min_cell: int) -> Schema:
     return agreed
 
 
-def scaling_from(moments: Moments, schema: Schema, standardise: bool) -> Scaling:
-    """A missing number becomes the mean. An input that a run cannot learn from becomes 0."""
-    mean = ratio(moments.total, moments.count)
-    variance = ratio(moments.squares, moments.count) - mean**2
-    # Rounding leaves a constant column a variance of about 1e-16 of its square.
-    varies = variance > 1e-13 * mean**2
-    scale = ratio(varies, np.sqrt(np.abs(variance)))
-    as_is = np.full(mean.shape, not standardise)
-    if not schema.image_shape:
-        as_is |= moments.not_binary == 0
-    # A 0/1 column keeps its values, unless it has gaps: those must land on its mean.
-    complete = moments.count >= moments.rows[:, None]
-    centre = np.where(as_is & complete, 0.0, mean)
-    scale = np.where(as_is, varies, scale)
-    return Scaling(
-        torch.from_numpy(np.hstack([centre, np.zeros_like(moments.filled)])).float(),
-        torch.from_numpy(np.hstack([scale, moments.filled > 0])).float(),
-    )
+class Preprocessing(Protocol):
+    def rows(self, subsets: list[Subset]) -> Floats:
+        """How many each trains on."""
+
+    def scaling(self, subsets: list[Subset]) -> Scaling: ...
+
+
+@dataclass(frozen=True)
+class ExactPreprocessing:
+    sites: Sites
+    plan: Plan
+    schema: Schema
+
+    def rows(self, subsets: list[Subset]) -> Floats:
+        return self.sites.sum(Tally(subsets)).rows
+
+    def scaling(self, subsets: list[Subset]) -> Scaling:
+        """A missing number becomes the mean. An input that a run cannot learn from becomes 0."""
+        moments = self.sites.sum(Tally(subsets))
+        # The mean of a few patients' values would put those values in the saved model.
+        count = moments.count * (moments.patients >= self.plan.min_cell)
+        mean = ratio(moments.total, count)
+        variance = ratio(moments.squares, count) - mean**2
+        # Rounding leaves a constant column a variance of about 1e-16 of its square.
+        spread = np.sqrt(np.where(variance > 1e-13 * mean**2, variance, 0))
+        as_is = np.full(mean.shape, not self.plan.standardise)
+        if not self.schema.image_shape:
+            as_is |= moments.not_binary == 0
+        # A 0/1 column keeps its values, unless it has gaps: those must land on its mean.
+        centre = np.where(as_is & (moments.count >= moments.rows[:, None]), 0.0, mean)
+        scale = np.where(as_is, spread > 0, ratio(1, spread))
+        scaling = Scaling.of(
+            _tensor(centre[:, :-1], np.zeros_like(moments.filled)),
+            _tensor(scale[:, :-1], moments.filled > 0),
+            task_for(self.schema).outputs,
+        )
+        if self.schema.task != "regression":
+            return scaling
+        gain = np.where(spread > 0, spread, 1.0)
+        return replace(scaling, offset=_tensor(mean[:, -1:]), gain=_tensor(gain[:, -1:]))
+
+
+def _tensor(*parts: Floats | Bools) -> torch.Tensor:
+    return torch.from_numpy(np.hstack(parts)).float()

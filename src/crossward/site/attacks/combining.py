@@ -1,4 +1,4 @@
-"""`best`: a logistic regression over all that an observer sees, learnt apart from where it scores."""
+"""`best`: a logistic regression over all that an observer sees, learnt on other cells."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

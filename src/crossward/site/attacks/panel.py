@@ -65,8 +65,8 @@ class Panel:
         return np.roll(self.member, 1, axis=1)
 
     def shokri(self, predictions: Floats) -> Floats:
-        """From [runs, rows, ...]: one classifier a class."""
-        runs, width = predictions.shape[:2]
+        """From each run's rows in turn: one classifier a class."""
+        runs, width = len(self.member), len(self.rows)
         member = self.member[:, self._unit].ravel()
         outcome = self._records.cohort.outcome[self.rows]
         lessons = []
@@ -75,6 +75,5 @@ class Panel:
             for n, parts in enumerate(cross_fitting(runs, self.block, self._unit[own])):
                 learn, score = (Part(part.runs, own[part.patients]).cells(width) for part in parts)
                 lessons.append(Lesson(key(self._secret, label, n), learn, score))
-        flat = predictions.reshape(runs * width, -1)
-        scores = shokri_scores(self._machine, flat, member, lessons, Recipe())
+        scores = shokri_scores(self._machine, predictions, member, lessons, Recipe())
         return self.by_patient(scores.reshape(runs, width))

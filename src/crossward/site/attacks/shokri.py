@@ -7,13 +7,14 @@ import torch
 
 from crossward.arrays import Bools, Floats, Ints
 from crossward.models.dense import Dense
-from crossward.models.tasks import Classification
-from crossward.protocol.runs import Models, Scaling
+from crossward.protocol.runs import Models, Scaling, Settings
 from crossward.randomness import stream
 from crossward.site.inputs import ArrayInputs
+from crossward.site.jobs import Job
 from crossward.site.machine import Machine
 from crossward.site.predictor import Predictor
-from crossward.site.trainer import Job, Trainer
+from crossward.site.trainer import Start, Trainer
+from crossward.tasks.classification import Classification
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,10 @@ def shokri_scores(
     width, task = probabilities.shape[1], Classification(2)
     network = Dense([str(n) for n in range(width)], recipe.hidden, task.outputs)
     inputs = ArrayInputs(torch.as_tensor(probabilities, dtype=torch.float32, device=machine.device))
-    targets = task.targets(torch.from_numpy(member).long()).to(machine.device)
+    targets = torch.tensor(member[:, None], dtype=torch.float32).to(machine.device)
     starts = [network.initial(lesson.seed) for lesson in lessons]
     weights = {name: torch.stack([start[name] for start in starts]) for name in network.trainable}
-    scaling = Scaling(torch.zeros(len(lessons), width), torch.ones(len(lessons), width))
+    scaling = Scaling.of(torch.zeros(len(lessons), width), torch.ones(len(lessons), width), 1)
     jobs = []
     for n, lesson in enumerate(lessons):
         draws = stream(lesson.seed, "examples")
@@ -57,13 +58,13 @@ def shokri_scores(
         sides = shuffled[member[shuffled]], shuffled[~member[shuffled]]
         each = min(*map(len, sides), recipe.most_examples // 2)
         examples = np.concatenate([side[:each] for side in sides])
-        jobs.append(Job(n, n, 0, examples, draws, recipe.learning_rate, 0.0))
+        jobs.append(Job(n, n, 0, examples, draws, Settings(recipe.learning_rate, 0.0, 1)))
     trainer = Trainer(machine, network, task, inputs, targets, recipe.batch_size)
-    for trained in list(trainer.train(jobs, weights, None, scaling, recipe.epochs)):
+    for trained in list(trainer.train(jobs, Start(weights), scaling, recipe.epochs)):
         for name, tensor in trained.weights.items():
             weights[name][[job.run for job in trained.jobs]] = tensor
     rows = [lesson.score for lesson in lessons]
     predictor = Predictor(machine, network, task, inputs)
-    values = predictor.log_probabilities(Models([], scaling, [weights]), rows).numpy()
+    values = predictor.predict(Models([], scaling, [weights]), rows).numpy()
     scores[np.concatenate(rows)] = values[:, 1] - values[:, 0]
     return scores

@@ -64,7 +64,9 @@ class Suite:
         order = np.argsort(-np.sum(each, axis=0), kind="stable")
         return np.isin(np.arange(len(order)), order[: round(_MOST_EXPOSED * len(order))])
 
-    def controls(self, signals: Signals, false_coins: Bools, trained_on: Floats) -> dict[View, Floats]:
+    def controls(
+        self, signals: Signals, false_coins: Bools, trained_on: Floats
+    ) -> dict[View, Floats]:
         """`best` with coins that played no part in training, and on a model that memorises."""
         shift = _PLANTED_SHIFT * (signals.final.std(0) + 1e-3) * (trained_on - 1)
         planted = Signals(signals.final + shift, signals.log_likelihood + shift, {})

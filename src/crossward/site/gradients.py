@@ -1,0 +1,64 @@
+"""What is added to the data's gradient: penalties, corrections and DP's noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossward.protocol.runs import Weights, by_run, first
+from crossward.site.jobs import Job
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """Weight decay, FedProx's pull and SCAFFOLD's correction all add slope x weight + constant."""
+
+    slopes: Weights
+    constants: Weights
+
+    @classmethod
+    def of(
+        cls,
+        weights: Weights,
+        trainable: list[str],
+        jobs: list[Job],
+        pull: float,
+        constants: Weights,
+    ) -> "Penalty":
+        decays = weights[trainable[0]].new_tensor([job.settings.weight_decay for job in jobs])
+        slopes = {}
+        for name in trainable:
+            # Biases and normalisation gains, which have one axis of their own, do not decay.
+            slope = decays * (weights[name].ndim > 2) + pull
+            if slope.any():
+                slopes[name] = by_run(slope, weights[name])
+            if pull:
+                constants[name] = constants.get(name, 0) - pull * weights[name]
+        return cls(slopes, constants)
+
+    def first(self, runs: int) -> "Penalty":
+        return Penalty(first(self.slopes, runs), first(self.constants, runs))
+
+    def add_to(self, gradient: Tensor, name: str, weight: Tensor) -> None:
+        if name in self.slopes:
+            gradient.addcmul_(weight, self.slopes[name])
+        if name in self.constants:
+            gradient += self.constants[name]
+
+
+def noised(sums: list[Tensor], jobs: list[Job]) -> list[Tensor]:
+    """Adds Gaussian noise to sums of clipped gradients, and divides by the expected batch."""
+    sizes = [total[0].numel() for total in sums]
+    draws = np.empty((len(jobs), sum(sizes)), dtype=np.float32)
+    factors = np.empty((2, len(jobs)), dtype=np.float32)
+    for n, job in enumerate(jobs):
+        assert job.noise
+        job.stream.standard_normal(out=draws[n], dtype=np.float32)
+        factors[:, n] = job.noise.multiplier * job.noise.clip, job.noise.patients / job.noise.steps
+    spread, expected = torch.from_numpy(factors).to(sums[0].device)
+    noise = torch.from_numpy(draws).to(sums[0].device).mul_(spread[:, None]).split(sizes, 1)
+    return [
+        total.add_(own.view_as(total)).div_(by_run(expected, total))
+        for total, own in zip(sums, noise, strict=True)
+    ]

@@ -1,0 +1,78 @@
+"""One run at one site, and how jobs are grouped into chunks that train together."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from crossward.arrays import Ints
+from crossward.protocol.runs import Settings
+
+# Floats that a chunk's step may touch. Larger chunks save dispatch and lose the cache.
+CHUNK_FLOATS = {"cpu": 2**21, "cuda": 2**27}
+# Below this, a step is mostly Python, and a second thread only fights for the GIL.
+_WORTH_A_CORE = 2**17
+
+
+@dataclass(frozen=True)
+class Noise:
+    """DP-SGD: each step takes each patient with probability 1 / steps."""
+
+    steps: int
+    multiplier: float
+    clip: float
+    patients: float
+    """A noisy count, which stands in for the true one wherever that would reach the model."""
+    patient: Ints
+    """That of each of the job's rows."""
+
+
+@dataclass(frozen=True)
+class Job:
+    start: int
+    """Its position in the starting weights."""
+    run: int
+    """Its position in the scaling."""
+    site: int
+    rows: Ints
+    stream: np.random.Generator
+    settings: Settings
+    noise: Noise | None = None
+
+    @property
+    def size(self) -> float:
+        return self.noise.patients if self.noise else len(self.rows)
+
+    def steps(self, batch_size: int) -> int:
+        """In an epoch."""
+        return self.noise.steps if self.noise else -(-len(self.rows) // batch_size)
+
+
+def chunks(
+    jobs: list[Job], batch_size: int, floats: int, device: str, cores: int
+) -> list[list[Job]]:
+    """Longest first, so that the runs that still have rows are always a chunk's first.
+
+    One job's step touches `floats` values.
+    """
+
+    def optimiser(job: Job) -> str:
+        return job.settings.optimiser
+
+    jobs = sorted(
+        jobs, key=lambda j: (optimiser(j), -j.steps(batch_size), j.settings.learning_rate)
+    )
+    most = CHUNK_FLOATS[device] // floats
+    share = sum(job.steps(batch_size) for job in jobs) / cores
+    cut: list[list[Job]] = []
+    for _, alike in groupby(jobs, optimiser):
+        cut.append([])
+        steps = 0
+        for job in alike:
+            size = len(cut[-1])
+            if size and (size >= most or (steps >= share and size * floats >= _WORTH_A_CORE)):
+                cut.append([])
+                steps = 0
+            cut[-1].append(job)
+            steps += job.steps(batch_size)
+    return cut

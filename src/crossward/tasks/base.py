@@ -1,0 +1,70 @@
+"""What the engine needs from a kind of outcome."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossward.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Some rows' outcomes."""
+
+    outcome: Ints
+    """The class, or whether the event was seen."""
+    quantity: Floats
+    """The measurement, or the follow-up time."""
+    stratum: Ints
+    """Rows are at risk together only within one."""
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(self.outcome[rows], self.quantity[rows], self.stratum[rows])
+
+    def within(self, groups: Ints) -> Self:
+        """Cuts the strata further, as when the rows are those of several runs."""
+        strata = groups * (self.stratum.max(initial=0) + 1) + self.stratum
+        return type(self)(self.outcome, self.quantity, strata)
+
+
+class Task(ABC):
+    """A model's outputs are *logits*; *predictions* are float64 [rows, width]."""
+
+    outputs = 1
+    width = 1
+    standardised = False
+    """Whether the model learns the outcome in units of its spread."""
+
+    @abstractmethod
+    def targets(self, truth: Truth) -> Tensor:
+        """[rows, ...], as `slope` takes them."""
+
+    @abstractmethod
+    def slope(self, logits: Tensor, targets: Tensor, share: Tensor | float) -> Tensor:
+        """The gradient of the batch's loss, in which each row has its `share`. Padding has 0."""
+
+    def predictions(self, logits: Tensor) -> Tensor:
+        return logits
+
+    def mix(self, predictions: Tensor, shares: Tensor) -> Tensor:
+        """An ensemble's prediction, from its members' on the first axis."""
+        return torch.sum(predictions * shares, 0)
+
+    @abstractmethod
+    def losses(self, predictions: Floats, truth: Truth) -> Floats: ...
+
+    def signal(self, predictions: Floats, truth: Truth) -> Floats:
+        """What the audit reads: high where a row fits well, and near Gaussian over runs."""
+        return -(self.losses(predictions, truth) ** 0.25)
+
+    def log_likelihood(self, losses: Floats) -> Floats:
+        return -losses
+
+    def shokri_inputs(self, predictions: Floats, truth: Truth) -> Floats:
+        """What stands in for the probability vector."""
+        columns = np.column_stack([predictions, self.signal(predictions, truth)])
+        return (columns - columns.mean(0)) / (columns.std(0) + 1e-12)
