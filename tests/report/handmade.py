@@ -1,16 +1,33 @@
 """Results made by hand, whose right answers are known."""
 
+import dataclasses
 import math
 
 import pandas as pd
 
 from crossward.plan import Plan
+from crossward.report.answer import answer
 from crossward.results import Results
 from crossward.schema import Feature, Schema
 
 UTILITY = "scheme scope group metric value low high patients events note"
 PRIVACY = "scheme observer attack scope group metric value low high patients note"
 ALONE_AUC = 0.75
+
+
+def said(results):
+    return " ".join(answer(results))
+
+
+def with_rows(results, table, rows):
+    """Adds rows to a table, or fills an empty one."""
+    joined = pd.concat([getattr(results, table), pd.DataFrame(rows)], ignore_index=True)
+    return dataclasses.replace(results, **{table: joined})
+
+
+def risk(scheme, observer, attack, metric, value, half_width=math.nan, scope="overall", group=""):
+    key = {"scheme": scheme, "observer": observer, "attack": attack, "scope": scope}
+    return {**key, "group": group, "metric": metric, **figure(value, half_width)}
 
 
 def figure(value, half_width):

@@ -1,17 +1,11 @@
 import dataclasses
-import re
 
 import numpy as np
-import pytest
-from report.handmade import make_results
+from report.handmade import make_results, said
 
 from crossward.errors import Finding
 from crossward.report.answer import answer
 from crossward.report.comparison import Comparison, Verdict
-
-
-def said(results):
-    return " ".join(answer(results))
 
 
 def test_a_clear_gain_names_the_scheme_its_figures_and_the_event():
@@ -118,38 +112,6 @@ def test_a_diverged_scheme_gives_its_reason_and_is_not_called_private():
     assert "A failed model can look private" in text
 
 
-def test_no_audit_means_unknown_risk():
-    assert "No privacy audit was run" in answer(make_results(attacks={}))[-1]
-
-
-@pytest.mark.parametrize(
-    ("auc", "phrase"), [(0.505, "found no clear sign"), (0.7, "found a leak in fedavg")]
-)
-def test_the_audit_states_its_finding_and_its_limits(auc, phrase):
-    text = said(make_results(attacks={("outsider", "loss"): 0.5, ("outsider", "shokri"): auc}))
-    assert phrase in text
-    assert f"AUC is {auc:.3f}" in text
-    for limit in ("half the data", "from below", "model inversion", "property inference"):
-        assert limit in text
-    assert not re.search(r"safe|anonym", text, re.IGNORECASE)
-
-
-def test_each_observer_is_described_by_best_where_there_is_one():
-    attacks = {("outsider", "lira"): 0.66, ("outsider", "best"): 0.65, ("server", "rmia"): 0.9}
-    text = said(make_results(attacks=attacks))
-    assert re.search(r"outsider.*AUC is 0\.650.*7\.0 in 100.*server.*AUC is 0\.900", text)
-    assert "0.660" not in text
-
-
-def test_a_leak_in_one_site_or_class_is_not_hidden_by_the_whole():
-    results = make_results()
-    privacy = results.privacy
-    rows = privacy["group"].isin(["South", "yes"]) & (privacy["metric"] == "auc")
-    privacy.loc[rows, ["value", "low", "high"]] += 0.2
-    assert "found a leak at South." in said(results)
-    assert "found a leak for disease = yes." in said(results)
-
-
 def test_sites_left_out_of_the_mean_are_named():
     assert "The means leave out South" in said(make_results(site_gains={"South": "one class"}))
     assert "leave out" not in said(make_results())
@@ -160,17 +122,6 @@ def test_a_mean_that_rests_on_few_events_needs_more_evidence():
     assert Comparison(make_results(gains)).verdict("fedavg") is Verdict.GAIN
     rare = make_results(gains, sites={"North": (300, 6), "South": (200, 80)})
     assert Comparison(rare).verdict("fedavg") is Verdict.UNCLEAR
-
-
-def test_a_leak_is_slight_only_when_every_figure_says_so():
-    results = make_results(attacks={("outsider", "loss"): 0.525})
-    assert "slightly better than chance" in said(results)
-    assert "alone (attack AUC 0.525), cyclic (0.525) and pooled (0.525)" in said(results)
-    rates = results.privacy["metric"] == "tpr_at_1pct_fpr"
-    results.privacy.loc[rates, ["value", "low", "high"]] += 0.05
-    assert "can guess better than chance" in said(results)
-    results.privacy.loc[rates, ["value", "note"]] = np.nan, "too few patients"
-    assert "at 1% false alarms was not measured: too few patients." in said(results)
 
 
 def test_a_leader_with_worse_probabilities_gets_a_warning():

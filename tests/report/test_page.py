@@ -1,39 +1,15 @@
 import dataclasses
 import re
-from html.parser import HTMLParser
 
 import matplotlib
 import pytest
 from report.handmade import make_results
+from report.reading import Page
 
 from crossward.errors import Finding
 from crossward.report.answer import answer
 from crossward.report.page import embed, render
 from crossward.report.palette import LOOKS
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.elements, self.texts = [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.elements.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        if data.strip() and self.lasttag != "style":
-            self.texts.append((self.lasttag, data.strip()))
-
-    def within(self, *tags):
-        return [text for tag, text in self.texts if tag in tags]
-
-    def values(self, attribute):
-        return [found[attribute] for _, found in self.elements if attribute in found]
-
-    @property
-    def text(self):
-        return " ".join(text for _, text in self.texts)
 
 
 def test_the_answer_comes_first_then_the_evidence():
@@ -47,6 +23,7 @@ def test_the_answer_comes_first_then_the_evidence():
         "Gain at each site",
         "Learning curves",
         "What the models reveal",
+        "The audit's attacks and controls",
         "Data by site",
         "Methods and limits",
     ]
@@ -88,7 +65,7 @@ def test_odd_names_stay_literal_in_text_and_figures():
         ({"alone": False}, "the scheme alone was not run"),
         ({"gains": {}}, "no collaborative scheme was run"),
         ({"attacks": {}}, "No privacy audit was run"),
-        ({"attacks": {("auditor", "new"): 0.6}}, "Attacks by the observer auditor"),
+        ({"attacks": {("auditor", "new"): 0.6}}, "the observer auditor"),
         ({"folds": 1}, "conditional on the trained models"),
         ({"rounds": 5}, "Loss on validation patients"),
         ({"rounds": 5, "learning_rate": 0.1, "weight_decay": 0}, "Loss on evaluation patients"),

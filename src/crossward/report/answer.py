@@ -21,7 +21,7 @@ def answer(results: Results) -> list[str]:
     return [
         *caveats(results),
         *benefit_sentences(results, comparison),
-        *risk_sentences(results, Audit(results), comparison.leader),
+        *risk_sentences(results, Audit(results), comparison.featured),
     ]
 
 
@@ -88,7 +88,7 @@ def _verdict(comparison: Comparison) -> str:
 
 
 def _leader(comparison: Comparison) -> str:
-    scheme, metric = comparison.leader, METRICS[comparison.metric]
+    scheme, metric = comparison.featured, METRICS[comparison.metric]
     if scheme is None:
         return ""
     score, gain = comparison.score(scheme), comparison.gain(scheme)
@@ -114,7 +114,7 @@ def _leader(comparison: Comparison) -> str:
 
 def _worse_probabilities(comparison: Comparison) -> str:
     """AUC sees only the order of patients: a scheme can lead on it and miss a site's base rate."""
-    scheme = comparison.leader
+    scheme = comparison.featured
     if scheme is None or comparison.metric != "auc" or "alone" in comparison.diverged:
         return ""
     gain = comparison.utility.get(scheme=scheme, scope="mean", metric="log_loss_gain")
@@ -127,7 +127,7 @@ def _worse_probabilities(comparison: Comparison) -> str:
 
 
 def _sites(comparison: Comparison) -> str:
-    scheme = comparison.leader
+    scheme = comparison.featured
     if scheme is None or not comparison.gain(scheme).known:
         return ""
     groups: dict[tuple[Verdict, str], list[str]] = {}

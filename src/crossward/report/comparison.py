@@ -1,15 +1,20 @@
 """Which scheme leads, and which gains over training alone are more than chance."""
 
+from dataclasses import replace
 from enum import StrEnum
+from math import comb
 
 from scipy.special import stdtrit
 
-from crossward.report.estimates import Estimate, utility_estimates
+from crossward.report.estimates import Estimate, Estimates, utility_estimates
 from crossward.results import Results
 
 FALSE_ALARM_RATE = 0.05
 FEWEST_EVENTS = 10
 BASELINES = ("alone", "pooled")
+WITHHELD = "a feature may give the outcome away"
+IDEAL_CALIBRATION = {"calibration_slope": 1.0, "calibration_intercept": 0.0}
+_PRIMARY = {"classification": "auc", "regression": "rmse", "survival": "c_index"}
 
 
 class Verdict(StrEnum):
@@ -17,6 +22,11 @@ class Verdict(StrEnum):
     LOSS = "clear loss"
     UNCLEAR = "no clear difference"
     NONE = "no verdict"
+
+
+def is_withheld(results: Results) -> bool:
+    """Whether a feature may give the outcome away, so that no verdict can be given."""
+    return any(finding.code == "outcome-leak" for finding in results.findings)
 
 
 class Comparison:
@@ -31,25 +41,41 @@ class Comparison:
         self.has_alone = "alone" in self.schemes
         # A diverged run keeps its last good model, so its figures can look ordinary.
         failed = {finding.scheme for finding in results.findings if finding.code == "diverged"}
+        self.withheld = is_withheld(results)
         self.diverged = [scheme for scheme in self.schemes if scheme in failed]
-        has_auc = any(
-            self.utility.get(scheme=scheme, scope="mean", metric="auc").known
-            for scheme in self.schemes
-        )
-        self.metric = "auc" if has_auc else "log_loss"
+        self.metric = _PRIMARY[results.schema.task]
+        if self.metric == "auc" and not self.present("auc"):
+            self.metric = "log_loss"
+        self.higher_is_better = self.metric in ("auc", "c_index")
+        self._pairs = Estimates(results.comparisons, ("scheme", "other", "metric"))
+        usable = [] if self.withheld else [s for s in self.collaborative if s not in failed]
         self.ranked = sorted(
-            (name for name in self.collaborative if self.score(name).known and name not in failed),
+            (scheme for scheme in usable if self.score(scheme).known),
             key=lambda scheme: self.score(scheme).value,
-            reverse=has_auc,
+            reverse=self.higher_is_better,
         )
-        self.leader = self.ranked[0] if self.ranked else None
+        self.winners = self.with_verdict(Verdict.GAIN)
+        # A higher estimate that could be chance gives way to a gain that is clear.
+        self.featured = next(iter(self.winners + self.ranked), None)
+
+    def present(self, *metrics: str) -> list[str]:
+        """Those of the metrics for which some scheme has a mean."""
+        return [m for m in metrics if any(self.figure(s, m).known for s in self.schemes)]
+
+    def with_verdict(self, verdict: Verdict) -> list[str]:
+        return [scheme for scheme in self.ranked if self.verdict(scheme) is verdict]
+
+    def in_reading_order(self) -> list[str]:
+        """Collaborative schemes from the best estimate down, then the baselines."""
+        baselines = [name for name in BASELINES if name in self.schemes]
+        return list(dict.fromkeys([*self.ranked, *self.collaborative, *baselines]))
 
     def score(self, scheme: str, site: str | None = None) -> Estimate:
         """The primary metric at a site, or its mean over sites."""
-        return self._figure(scheme, site, self.metric)
+        return self.figure(scheme, self.metric, site)
 
     def gain(self, scheme: str, site: str | None = None) -> Estimate:
-        return self._figure(scheme, site, f"{self.metric}_gain")
+        return self.figure(scheme, f"{self.metric}_gain", site)
 
     def verdict(self, scheme: str, site: str | None = None) -> Verdict:
         if self.why_no_verdict(scheme, site):
@@ -58,17 +84,46 @@ class Comparison:
         comparisons = len(self.collaborative) * (1 if site is None else len(self.sites))
         gain = self.gain(scheme, site)
         freedom = self._freedom_of_mean(scheme) if site is None else _freedom(gain)
-        bonferroni = float(stdtrit(freedom, 1 - FALSE_ALARM_RATE / 2 / comparisons))
-        margin = bonferroni * _standard_error(gain, freedom)
-        # An interval of no width means that the variance could not be estimated.
-        if margin == 0 or abs(gain.value) <= margin:
-            return Verdict.UNCLEAR
-        return Verdict.GAIN if gain.value > 0 else Verdict.LOSS
+        return _tested(gain, freedom, comparisons)
+
+    def difference(self, scheme: str, other: str) -> Estimate:
+        """The paired difference in the mean, positive where `scheme` is better."""
+        direct = self._pairs.get(scheme=scheme, other=other, metric=self.metric)
+        if direct.known:
+            return direct
+        reverse = self._pairs.get(scheme=other, other=scheme, metric=self.metric)
+        return Estimate(-reverse.value, -reverse.high, -reverse.low)
+
+    def against(self, scheme: str, other: str) -> Verdict:
+        """Between two ranked schemes. Any pair could have come top, so all are allowed for."""
+        difference = self.difference(scheme, other)
+        if not difference.has_interval:
+            return Verdict.NONE
+        return _tested(difference, self._freedom_of_mean(scheme), comb(len(self.ranked), 2))
+
+    def miscalibrated(self, scheme: str) -> list[str]:
+        """The sites, large enough for a verdict, whose slope or intercept is clearly off."""
+
+        def is_off(site: str, metric: str, ideal: float) -> bool:
+            figure = self.figure(scheme, metric, site)
+            error = replace(figure, value=figure.value - ideal)
+            tests = len(IDEAL_CALIBRATION) * len(self.sites)
+            clear = _tested(error, _freedom(figure), tests) is not Verdict.UNCLEAR
+            return figure.has_interval and clear
+
+        return [
+            site
+            for site in self.sites
+            if not self.why_no_verdict(scheme, site)
+            and any(is_off(site, *ideal) for ideal in IDEAL_CALIBRATION.items())
+        ]
 
     def why_no_verdict(self, scheme: str, site: str | None = None) -> str:
         """Empty where there is a verdict."""
         if scheme in BASELINES:
             return "not a way to collaborate"
+        if self.withheld:
+            return WITHHELD
         gain = self.gain(scheme, site)
         if not gain.known:
             return gain.reason
@@ -100,9 +155,18 @@ class Comparison:
         noise = sum(share**2 / _freedom(g) for share, g in zip(shares, gains, strict=True))
         return sum(shares) ** 2 / noise if noise else _freedom(self.gain(scheme))
 
-    def _figure(self, scheme: str, site: str | None, metric: str) -> Estimate:
+    def figure(self, scheme: str, metric: str, site: str | None = None) -> Estimate:
         scope = "mean" if site is None else "site"
         return self.utility.get(scheme=scheme, scope=scope, group=site or "", metric=metric)
+
+
+def _tested(gain: Estimate, freedom: float, comparisons: int) -> Verdict:
+    bonferroni = float(stdtrit(freedom, 1 - FALSE_ALARM_RATE / 2 / comparisons))
+    margin = bonferroni * _standard_error(gain, freedom)
+    # An interval of no width means that the variance could not be estimated.
+    if margin == 0 or abs(gain.value) <= margin:
+        return Verdict.UNCLEAR
+    return Verdict.GAIN if gain.value > 0 else Verdict.LOSS
 
 
 def _freedom(gain: Estimate) -> float:

@@ -36,15 +36,9 @@ class Estimates:
 
     def __init__(self, table: pd.DataFrame, keys: tuple[str, ...]) -> None:
         self._keys = keys
+        self._distinct: dict[tuple[object, ...], list[str]] = {}
         self._figures = {
-            tuple(text_of(row[key]) for key in keys): Estimate(
-                number_of(row["value"]),
-                number_of(row["low"]),
-                number_of(row["high"]),
-                count_of(row.get("patients")),
-                count_of(row.get("events")),
-                text_of(row.get("note")),
-            )
+            tuple(text_of(row[key]) for key in keys): estimate_of(row)
             for row in table.to_dict("records")
         }
 
@@ -55,6 +49,12 @@ class Estimates:
 
     def distinct(self, column: str, **where: str) -> list[str]:
         """A column's values among the matching rows, in the table's order."""
+        question = (column, *where.items())
+        if question not in self._distinct:
+            self._distinct[question] = self._scan(column, where)
+        return list(self._distinct[question])
+
+    def _scan(self, column: str, where: dict[str, str]) -> list[str]:
         keys = list(self._figures)
         for name, value in where.items():
             position = self._keys.index(name)
@@ -69,6 +69,18 @@ def utility_estimates(table: pd.DataFrame) -> Estimates:
 
 def privacy_estimates(table: pd.DataFrame) -> Estimates:
     return Estimates(table, ("scheme", "observer", "attack", "scope", "group", "metric"))
+
+
+def estimate_of(row: Any) -> Estimate:
+    """From a table's row, as a mapping."""
+    return Estimate(
+        number_of(row["value"]),
+        number_of(row["low"]),
+        number_of(row["high"]),
+        count_of(row.get("patients")),
+        count_of(row.get("events")),
+        text_of(row.get("note")),
+    )
 
 
 def number_of(cell: Any) -> float:

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from crossward.report.comparison import FALSE_ALARM_RATE
+from crossward.report.comparison import FALSE_ALARM_RATE, WITHHELD, is_withheld
 from crossward.report.estimates import Estimate, privacy_estimates
 from crossward.results import Results
 
-CHANCE = {"auc": 0.5, "tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
+RATES = {"tpr_at_10pct_fpr": 0.1, "tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
+CHANCE = {"auc": 0.5, **RATES}
+USUAL_RATE, COARSE_RATE = "tpr_at_1pct_fpr", "tpr_at_10pct_fpr"
+MOST_EXPOSED = "most exposed tenth"
+_NOT_ATTACKERS = ("control", "any")
 
 
 @dataclass(frozen=True)
@@ -15,10 +19,19 @@ class Exposure:
     """The highest figures among one observer's attacks on one scheme."""
 
     auc: Estimate
-    identified: Estimate
-    """The true-positive rate at 1% false positives."""
+    rates: dict[str, Estimate]
     leaks: bool | None
-    """Whether an attack clearly beats chance; None if no figure has an interval."""
+    """Whether an attack clearly beats chance; None where the audit cannot say."""
+
+    @property
+    def rate(self) -> str:
+        """The 1% rate, unless only the 10% one has enough patients."""
+        coarse = self.rates[COARSE_RATE].known and not self.rates[USUAL_RATE].known
+        return COARSE_RATE if coarse else USUAL_RATE
+
+    @property
+    def identified(self) -> Estimate:
+        return self.rates[self.rate]
 
     @property
     def verdict(self) -> str:
@@ -28,28 +41,70 @@ class Exposure:
 class Audit:
     def __init__(self, results: Results) -> None:
         self.privacy = privacy_estimates(results.privacy)
-        self.schemes = self.privacy.distinct("scheme")
-        self.observers = self.privacy.distinct("observer")
-        self._groups = {
-            scope: self.privacy.distinct("group", scope=scope)
-            for scope in ("overall", "site", "class")
-        }
-        self.sites = self._groups["site"]
+        self.schemes = [name for name in self.privacy.distinct("scheme") if self.observers_of(name)]
+        self.observers = [o for o in self.privacy.distinct("observer") if o not in _NOT_ATTACKERS]
+        self.guaranteed = [s for s in self.privacy.distinct("scheme") if self.epsilon(s).known]
+        self.failed, self.broken, self._diverged = (
+            {finding.scheme for finding in results.findings if finding.code == code}
+            for code in ("control-failed", "guarantee-broken", "diverged")
+        )
+        self._withheld = is_withheld(results)
 
     def observers_of(self, scheme: str) -> list[str]:
-        return self.privacy.distinct("observer", scheme=scheme)
+        observers = self.privacy.distinct("observer", scheme=scheme)
+        return [observer for observer in observers if observer not in _NOT_ATTACKERS]
+
+    def groups(self, scope: str) -> list[str]:
+        return self.privacy.distinct("group", scope=scope)
 
     def featured(self, leader: str | None) -> str:
         """The scheme to describe in full: the leading one, where it was audited."""
         return leader if leader is not None and leader in self.schemes else self.schemes[-1]
 
+    def doubt(self, scheme: str) -> str:
+        """Why the scheme's audit gives no verdict; empty if it does."""
+        if self._withheld:
+            return WITHHELD
+        if scheme in self._diverged:
+            return "training diverged"
+        return "the audit's controls failed" if scheme in self.failed else ""
+
+    def overall(self, scheme: str, observer: str, attack: str, metric: str) -> Estimate:
+        where = {"scheme": scheme, "observer": observer, "attack": attack, "scope": "overall"}
+        return self.privacy.get(**where, metric=metric)
+
+    def epsilon(self, scheme: str) -> Estimate:
+        return self.ceiling(scheme, "epsilon")
+
+    def ceiling(self, scheme: str, metric: str) -> Estimate:
+        return self.overall(scheme, "any", "ceiling", metric)
+
+    def usual_rate(self) -> str:
+        """The false-accusation rate at which schemes and observers are set side by side."""
+        rates = {self.exposure(s, o).rate for s in self.schemes for o in self.observers_of(s)}
+        return COARSE_RATE if COARSE_RATE in rates else USUAL_RATE
+
+    def worst_inside(self, scheme: str) -> list[str]:
+        """The observer inside the federation who learns most, with any who see the same."""
+        inside = {o: self.exposure(scheme, o) for o in self.observers_of(scheme) if o != "outsider"}
+        severity = {
+            observer: (bool(seen.leaks), _or_zero(seen.identified), seen.auc.value)
+            for observer, seen in inside.items()
+            if seen.auc.known
+        }
+        return [name for name in severity if severity[name] == max(severity.values())]
+
+    def highest_auc(self, scheme: str) -> float:
+        """Over all of the scheme's observers; zero if none was measured."""
+        aucs = (self.exposure(scheme, observer).auc for observer in self.observers_of(scheme))
+        return max(map(_or_zero, aucs), default=0.0)
+
+    def leaks(self, scheme: str) -> bool:
+        return any(self.exposure(scheme, observer).leaks for observer in self.observers_of(scheme))
+
     def exposed(self, scheme: str, observer: str, scope: str) -> list[str]:
-        """The sites or classes with a clear leak, which a figure over all patients can hide."""
-        return [
-            group
-            for group in self._groups[scope]
-            if self.exposure(scheme, observer, scope, group).leaks
-        ]
+        """The groups with a clear leak, which a figure over all patients can hide."""
+        return [g for g in self.groups(scope) if self.exposure(scheme, observer, scope, g).leaks]
 
     def exposure(
         self, scheme: str, observer: str, scope: str = "overall", group: str = ""
@@ -57,7 +112,7 @@ class Audit:
         attacks = self.privacy.distinct("attack", scheme=scheme, observer=observer)
         where = {"scheme": scheme, "observer": observer, "scope": scope, "group": group}
         # `best` was chosen on other runs, so it is not flattered as a maximum taken here is.
-        if self.privacy.get(**where, attack="best", metric="auc").known:
+        if not attacks or self.privacy.get(**where, attack="best", metric="auc").known:
             attacks = ["best"]
         figures = {
             metric: [self.privacy.get(**where, attack=attack, metric=metric) for attack in attacks]
@@ -69,12 +124,21 @@ class Audit:
             for figure in figures[metric]
             if figure.has_interval
         ]
-        comparisons = len(tests) * len(self._groups[scope])
+        comparisons = len(tests) * len(self.groups(scope))
+        testable = tests and not self.doubt(scheme)
         return Exposure(
             auc=_highest(figures["auc"]),
-            identified=_highest(figures["tpr_at_1pct_fpr"]),
-            leaks=any(_beats(*test, comparisons) for test in tests) if tests else None,
+            rates={metric: _highest(figures[metric]) for metric in RATES},
+            leaks=any(_beats(*test, comparisons) for test in tests) if testable else None,
         )
+
+
+def rate_heading(metric: str) -> str:
+    return f"Identified at {100 * RATES[metric]:g}% false accusations"
+
+
+def _or_zero(figure: Estimate) -> float:
+    return figure.value if figure.known else 0.0
 
 
 def _highest(figures: list[Estimate]) -> Estimate:

@@ -11,7 +11,9 @@ from crossward.report.comparison import Comparison
 from crossward.report.exposure import Audit
 from crossward.report.palette import swatch
 from crossward.report.risk import risk_sentences
+from crossward.report.sections.attacks import attacks_section
 from crossward.report.sections.curves import curves_section
+from crossward.report.sections.guarantee import guarantee_section
 from crossward.report.sections.privacy import privacy_section
 from crossward.report.sections.schemes import schemes_section, sites_section
 from crossward.report.sections.section import Material, Section
@@ -25,6 +27,8 @@ SECTIONS: tuple[Callable[[Material], Section | None], ...] = (
     sites_section,
     curves_section,
     privacy_section,
+    guarantee_section,
+    attacks_section,
     data_section,
     methods_section,
 )
@@ -42,7 +46,7 @@ def render(results: Results) -> str:
         files=[file.name for file in results.plan.data],
         caveats=caveats(results),
         benefit=benefit_sentences(results, comparison),
-        risk=risk_sentences(results, audit, comparison.leader),
+        risk=risk_sentences(results, audit, comparison.featured),
         sections=[section for build in SECTIONS if (section := build(material))],
     )
 

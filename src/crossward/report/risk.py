@@ -1,7 +1,7 @@
 """What the audit found, in sentences that an ethics board can read."""
 
-from crossward.report.estimates import Estimate
-from crossward.report.exposure import Audit, Exposure
+from crossward.plan import Plan
+from crossward.report.exposure import MOST_EXPOSED, RATES, USUAL_RATE, Audit, Exposure
 from crossward.report.wording import (
     decimal,
     interval,
@@ -9,97 +9,136 @@ from crossward.report.wording import (
     listed_or_counted,
     observer_name,
     per_hundred,
-    with_interval,
+    rounded_up,
 )
 from crossward.results import Results
 
-LIMITS = (
-    "The audit retrains each scheme on random halves of the patients, so it describes the recipe "
-    "at half the data, not the released model itself. It bounds leakage from below: a stronger "
-    "attack may find more. Observers who deviate from the protocol, model inversion and property "
-    "inference are not measured."
-)
+ENSEMBLE = "Whoever holds the ensemble's saved files has each site's model, and so is an insider."
 
 
-def risk_sentences(results: Results, audit: Audit, leader: str | None) -> list[str]:
+def risk_sentences(results: Results, audit: Audit, featured: str | None) -> list[str]:
+    """The outsider, the worst observer inside, any guarantee, and the limits."""
+    guarantee = _guarantee(results.plan, audit, featured)
     if not audit.schemes:
-        return ["No privacy audit was run, so what these models reveal about patients is unknown."]
-    scheme = audit.featured(leader)
-    sentences = [
-        _observer(audit, scheme, observer, results.schema.outcome)
-        for observer in audit.observers_of(scheme)
-    ]
-    if others := _other_leaks(audit, scheme):
+        unknown = "was not measured" if guarantee else "is unknown"
+        none = f"No privacy audit was run, so what these models reveal about patients {unknown}."
+        return [*guarantee, none]
+    scheme, outcome = audit.featured(featured), results.schema.outcome
+    sentences = [_outside(audit, scheme, outcome), _inside(audit, scheme, outcome), *guarantee]
+    if not audit.leaks(scheme) and (others := [s for s in audit.schemes if audit.leaks(s)]):
         sentences.append(f"The audit found a leak in other schemes: {listed(others)}.")
     if any(finding.code == "diverged" for finding in results.findings):
         sentences.append(
             "Some training failed (see the findings). A failed model can look private, so read "
             "each scheme's risk beside its performance."
         )
-    return [*sentences, LIMITS]
+    sentences.append(f"The audit is of {_subject(results.plan)}. A stronger attack may find more.")
+    return [sentence for sentence in sentences if sentence]
 
 
-def _other_leaks(audit: Audit, featured: str) -> list[str]:
-    """Each with its highest attack AUC, the most exposed first."""
-    aucs = {}
-    for scheme in audit.schemes:
-        exposures = [audit.exposure(scheme, observer) for observer in audit.observers_of(scheme)]
-        leaks = [exposure.auc.value for exposure in exposures if exposure.leaks]
-        if leaks and scheme != featured:
-            aucs[scheme] = max(leaks)
-    return [
-        f"{scheme} ({'' if position else 'attack AUC '}{decimal(aucs[scheme])})"
-        for position, scheme in enumerate(sorted(aucs, key=lambda name: -aucs[name]))
-    ]
-
-
-def _observer(audit: Audit, scheme: str, observer: str, outcome: str) -> str:
-    exposure, who = audit.exposure(scheme, observer), observer_name(observer)
-    auc = exposure.auc
-    if not auc.known:
-        return f"What {scheme} reveals to {who} could not be measured: {auc.reason}."
-    parts = [
-        _finding(exposure, scheme, who),
-        f"The strongest attack's AUC is {with_interval(auc)}: shown one training patient and one "
-        f"other, it picks the right one {100 * auc.value:.0f} times in 100, where chance is 50.",
-        _identified(exposure.identified),
-    ]
-    if sites := audit.exposed(scheme, observer, "site"):
-        parts.append(
-            f"Site by site, the audit found a leak at {listed_or_counted(sites, 'sites')}."
-        )
-    # Where the whole leaks, its classes are expected to.
-    if not exposure.leaks and (classes := audit.exposed(scheme, observer, "class")):
-        names = listed_or_counted([f"{outcome} = {name}" for name in classes], "classes")
-        parts.append(f"Class by class, the audit found a leak for {names}.")
-    return " ".join(parts)
-
-
-def _finding(exposure: Exposure, scheme: str, who: str) -> str:
-    if exposure.leaks is None:
-        return f"The audit cannot say whether {scheme} reveals its training patients to {who}."
-    if not exposure.leaks:
-        return (
-            f"Over all patients, the audit of {scheme} found no clear sign that {who} can tell "
-            "who was in the training data. That does not show that nothing leaks."
-        )
-    # Many runs make a tiny advantage certain, so its size is said too.
-    slight = exposure.auc.high < 0.55 and not exposure.identified.high >= 0.02
-    margin = "slightly better than chance, on average," if slight else "better than chance"
+def audit_limits(plan: Plan) -> str:
+    method = (
+        "Each released model is trained on 4 in 5 patients, and the rest are its non-members"
+        if plan.audit_released
+        else "The audit retrains each scheme on random halves of the patients"
+    )
     return (
-        f"The audit found a leak in {scheme}: {who} can guess {margin} whether a patient was in "
-        "the training data."
+        f"{method}, so the figures are those of {_subject(plan)}. They bound leakage from below: "
+        "a stronger attack may find more. Observers who deviate from the protocol, model "
+        "inversion and property inference are not measured."
     )
 
 
-def _identified(rate: Estimate) -> str:
+def identifies(exposure: Exposure, who: str) -> str:
+    """A clause, to begin or to end a sentence."""
+    rate, fpr = exposure.identified, RATES[exposure.rate]
     if not rate.known:
-        return (
-            "How many patients an attack can identify at 1% false alarms was not measured: "
-            f"{rate.reason}."
-        )
+        return f"how many patients {who} can identify was not measured: {rate.reason}"
     bounds = f" (95% interval {interval(rate, per_hundred)})" if rate.has_interval else ""
     return (
-        "Wrongly flagging 1 in 100 other patients, an attack identifies "
-        f"{per_hundred(rate.value)} in 100 training patients{bounds}, where chance is 1."
+        f"at one false accusation in {1 / fpr:.0f}, {who} identifies {per_hundred(rate.value)} in "
+        f"100 training patients{bounds}; chance is {100 * fpr:.0f}"
     )
+
+
+def _subject(plan: Plan) -> str:
+    if plan.audit_released:
+        return "the released model itself"
+    return "the recipe at half the data, not the released model itself"
+
+
+def _outside(audit: Audit, scheme: str, outcome: str) -> str:
+    if doubt := audit.doubt(scheme):
+        return f"The audit gives no verdict on what {scheme} reveals: {doubt}."
+    return _observer(audit, scheme, ["outsider"], outcome)
+
+
+def _inside(audit: Audit, scheme: str, outcome: str) -> str:
+    parts = []
+    if not audit.doubt(scheme) and (worst := audit.worst_inside(scheme)):
+        parts.append(_observer(audit, scheme, worst, outcome))
+    return " ".join(parts + [ENSEMBLE] * (scheme == "ensemble"))
+
+
+def _observer(audit: Audit, scheme: str, observers: list[str], outcome: str) -> str:
+    exposure = audit.exposure(scheme, observers[0])
+    who = listed([observer_name(observer) for observer in observers], "or")
+    if not exposure.auc.known:
+        return f"What {scheme} reveals to {who} could not be measured: {exposure.auc.reason}."
+    if observers == ["outsider"]:
+        text = f"With {scheme}, {identifies(exposure, who)}."
+    else:
+        text = f"Inside the federation, the highest figure is for {who}: "
+        text += f"{identifies(exposure, 'it')}."
+    text += f" {_finding(exposure)}"
+    # Where the whole clearly leaks, its parts are expected to.
+    mild = not exposure.leaks or _slight(exposure)
+    if mild and (parts := _exposed_parts(audit, scheme, observers[0], outcome)):
+        return f"{text} Within groups, it found a leak {listed(parts)}."
+    return text
+
+
+def _finding(exposure: Exposure) -> str:
+    auc = f"(attack AUC {decimal(exposure.auc.value)}, where chance is 0.5)"
+    if exposure.leaks is None:
+        return f"The audit cannot say whether there is a leak {auc}."
+    if not exposure.leaks:
+        return f"Over all patients the audit found no clear leak {auc}; it does not rule one out."
+    return f"The audit found {'on average a slight' if _slight(exposure) else 'a'} leak {auc}."
+
+
+def _slight(exposure: Exposure) -> bool:
+    """Many runs make a tiny advantage certain, so its size is said too."""
+    return exposure.auc.high < 0.55 and not exposure.identified.high >= 2 * RATES[exposure.rate]
+
+
+def _exposed_parts(audit: Audit, scheme: str, observer: str, outcome: str) -> list[str]:
+    sites, classes, subgroups = (
+        audit.exposed(scheme, observer, scope) for scope in ("site", "class", "subgroup")
+    )
+    groups = [f"{outcome} = {name}" for name in classes]
+    groups += [name for name in subgroups if name != MOST_EXPOSED]
+    parts = [f"at {listed_or_counted(sites, 'sites')}"] if sites else []
+    parts += [f"for {listed_or_counted(groups, 'groups')}"] if groups else []
+    return parts + [f"in the {MOST_EXPOSED} of patients"] * (MOST_EXPOSED in subgroups)
+
+
+def _guarantee(plan: Plan, audit: Audit, featured: str | None) -> list[str]:
+    if not audit.guaranteed:
+        return []
+    if audit.broken:
+        return [
+            "The audit found more than differential privacy allows (see the findings). Do not "
+            "rely on the guarantee."
+        ]
+    scheme = featured if featured and featured in audit.guaranteed else audit.guaranteed[-1]
+    text = (
+        f"Differential privacy limits what the {scheme} model reveals about a patient to epsilon "
+        f"{rounded_up(audit.epsilon(scheme).value, 2):g} (delta {plan.delta:g})"
+    )
+    if (ceiling := audit.ceiling(scheme, USUAL_RATE)).known:
+        text += (
+            ": at one false accusation in 100, no attack on it can be expected to identify more "
+            f"than {per_hundred(rounded_up(ceiling.value, 3))} in 100 training patients"
+        )
+    return [f"{text}. The guarantee does not cover this report's own figures."]

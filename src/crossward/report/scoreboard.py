@@ -7,7 +7,7 @@ from crossward.report.wording import METRICS, SCHEMES, signed
 
 
 def scoreboard(comparison: Comparison, audit: Audit) -> Table:
-    schemes = in_reading_order(comparison)
+    schemes = comparison.in_reading_order()
     columns = {
         "Scheme": [_name(comparison, name) for name in schemes],
         f"Mean {METRICS[comparison.metric]}": [
@@ -36,12 +36,6 @@ def scoreboard(comparison: Comparison, audit: Audit) -> Table:
         caption += f" Attack AUC is that of the {observer}'s strongest attack; chance is 0.5."
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     return Table("", list(columns), rows, caption)
-
-
-def in_reading_order(comparison: Comparison) -> list[str]:
-    """Collaborative schemes from the best estimate down, then the baselines."""
-    baselines = [name for name in BASELINES if name in comparison.schemes]
-    return list(dict.fromkeys([*comparison.ranked, *comparison.collaborative, *baselines]))
 
 
 def verdict_cell(verdict: Verdict, reason: str = "") -> Cell:

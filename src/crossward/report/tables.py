@@ -1,9 +1,11 @@
 """Tables as plain text cells, for the page and the terminal to lay out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crossward.report.estimates import Estimate
 from crossward.report.wording import Format, decimal, interval
+
+MOST_ROWS = 40
 
 
 @dataclass(frozen=True)
@@ -43,3 +45,11 @@ def figure_cell(estimate: Estimate, write: Format = decimal) -> Cell:
 
 def empty_cell(reason: str) -> Cell:
     return Cell("\N{EN DASH}", note=reason, numeric=True)
+
+
+def capped(table: Table, file: str, most: int = MOST_ROWS) -> Table:
+    """A long table's first rows, and where to find the rest."""
+    if len(table.rows) <= most:
+        return table
+    rest = f"These are the first {most} of {len(table.rows):,} rows; {file} holds them all."
+    return replace(table, rows=table.rows[:most], caption=f"{rest} {table.caption}".strip())

@@ -1,5 +1,6 @@
 """Names and numbers, written the same way in every output."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from crossward.report.estimates import Estimate
@@ -32,7 +33,22 @@ ATTACKS = {
     "rmia": "compares the model's confidence in a patient with that of reference models",
     "best": "is the strongest attack or combination, chosen on runs that it is not scored on",
 }
-METRICS = {"auc": "AUC", "accuracy": "accuracy", "log_loss": "log loss", "brier": "Brier score"}
+METRICS = {
+    "auc": "AUC",
+    "c_index": "C-index",
+    "rmse": "RMSE",
+    "mae": "mean absolute error",
+    "r2": "R\N{SUPERSCRIPT TWO}",
+    "accuracy": "accuracy",
+    "average_precision": "average precision",
+    "log_loss": "log loss",
+    "brier": "Brier score",
+    "calibration_slope": "calibration slope",
+    "calibration_intercept": "calibration intercept",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "net_benefit": "net benefit",
+}
 MOST_NAMES = 8
 
 Format = Callable[[float], str]
@@ -41,8 +57,20 @@ Format = Callable[[float], str]
 def decimal(value: float) -> str:
     # A fourth place keeps a small gain, or an interval's end, from reading as exactly zero.
     places = 4 if 0.00005 <= abs(value) < 0.0005 else 3
-    text = f"{value:.3g}" if abs(value) >= 1000 else f"{value:z.{places}f}"
+    if abs(value) >= 1000:
+        return significant(value)
+    return f"{value:z.{places}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def significant(value: float) -> str:
+    """For a figure in the data's own units, whose size is not known in advance."""
+    text = f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:z.3g}"
     return text.replace("-", "\N{MINUS SIGN}")
+
+
+def rounded_up(bound: float, places: int) -> float:
+    """An upper bound must not be shown as less than it is."""
+    return math.ceil(round(bound * 10**places, 6)) / 10**places
 
 
 def signed(value: float) -> str:

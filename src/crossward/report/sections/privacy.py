@@ -1,17 +1,26 @@
-"""The audit, driven by the observers and attacks that its table holds."""
+"""What each observer learns from each scheme, and which patients are most at risk."""
 
-from crossward.report.canvas import Chart
-from crossward.report.exposure import Audit
-from crossward.report.forest import Forest, Line, forest_panels, missing_notes
-from crossward.report.scoreboard import in_reading_order
-from crossward.report.sections.section import Block, Material, Section
-from crossward.report.tables import Cell, Table, figure_cell
-from crossward.report.wording import ATTACKS, METRICS, decimal, observer_name, percent
+from dataclasses import replace
 
-COLUMNS = {
-    "auc": ("Attack AUC", decimal),
-    "tpr_at_1pct_fpr": ("Identified at 1% false alarms", percent),
-    "tpr_at_0.1pct_fpr": ("Identified at 0.1% false alarms", percent),
+from crossward.report.exposure import MOST_EXPOSED, RATES, USUAL_RATE, Audit, rate_heading
+from crossward.report.risk import ENSEMBLE, identifies
+from crossward.report.sections.risk_charts import roc_chart, utility_against_risk
+from crossward.report.sections.section import Block, Definitions, Material, Section
+from crossward.report.tables import Cell, Table, capped, empty_cell, figure_cell
+from crossward.report.wording import METRICS, decimal, observer_name, percent, with_interval
+
+INTRODUCTION = (
+    "A membership attack takes a patient's record and guesses whether it was used in training (a "
+    "member) or not. A right guess can itself disclose something, such as a diagnosis that "
+    "everyone in the study shares. A false accusation calls a non-member a member. Attack AUC is "
+    "how often the attack, shown one member and one non-member, picks the member."
+)
+VIEWS = {
+    "outsider": "Holds the released model.",
+    "insider": "A participating site: sees what it is sent in training, and attacks other sites.",
+    "coalition": "All sites but one, who can work out the last site's models.",
+    "server": "Sees every site's model. By construction it has the same figures as a coalition.",
+    "server_secure": "The server under secure aggregation: sees only the combined models.",
 }
 
 
@@ -19,109 +28,111 @@ def privacy_section(material: Material) -> Section | None:
     audit = material.audit
     if not audit.schemes:
         return None
-    ordered = dict.fromkeys([*in_reading_order(material.comparison), *audit.schemes])
-    schemes = [scheme for scheme in ordered if scheme in audit.schemes]
-    blocks: list[Block] = [_introduction(audit)]
-    blocks += [_attacks(material, schemes, observer) for observer in audit.observers]
-    if audit.sites:
-        blocks.append(_by_site(audit, audit.featured(material.comparison.leader)))
-    for observer in audit.observers:
-        if audit.privacy.distinct("group", observer=observer, attack="shokri", scope="class"):
-            blocks.append(_precision(audit, schemes, observer, material.results.schema.outcome))
-    return Section("What the models reveal", blocks)
+    scheme = audit.featured(material.comparison.featured)
+    observers = [o for o in ("outsider", *audit.worst_inside(scheme)[:1]) if o in audit.observers]
+    outcome = material.results.schema.outcome
+    groups = {name: ("subgroup", name) for name in audit.groups("subgroup") if name == MOST_EXPOSED}
+    groups |= {f"{outcome} = {name}": ("class", name) for name in audit.groups("class")}
+    groups |= {name: ("subgroup", name) for name in audit.groups("subgroup")}
+    sites = {name: ("site", name) for name in audit.groups("site")}
+    blocks: list[Block | None] = [
+        INTRODUCTION,
+        Definitions({_heading(o): VIEWS[o] for o in audit.observers if o in VIEWS}),
+        _by_observer(material),
+        *(_in_practice(audit, scheme, o, material.results.plan.prior) for o in observers),
+        roc_chart(material),
+        utility_against_risk(material),
+        _by_group(audit, scheme, observers, "Patients", groups),
+        _by_group(audit, scheme, observers, "Site", sites),
+    ]
+    return Section("What the models reveal", [block for block in blocks if block])
 
 
-def _introduction(audit: Audit) -> str:
-    attacks = [name for name in audit.privacy.distinct("attack") if name in ATTACKS]
-    return (
-        "A membership attack takes a patient's record and guesses whether it was used in "
-        "training (a member) or not. A right guess can itself disclose something, such as a "
-        "diagnosis that everyone in the study shares."
-    ) + "".join(f" The {name} attack {ATTACKS[name]}." for name in attacks)
+def _heading(observer: str) -> str:
+    return "Secure server" if observer == "server_secure" else observer.capitalize()
 
 
-def _attacks(material: Material, schemes: list[str], observer: str) -> Table:
-    audit = material.audit
-    present = audit.privacy.distinct("metric", observer=observer, scope="overall")
-    columns = {metric: column for metric, column in COLUMNS.items() if metric in present}
+def _by_observer(material: Material) -> Table:
+    audit, rate = material.audit, material.audit.usual_rate()
     rows = []
-    for scheme in schemes:
-        if observer not in audit.observers_of(scheme):
-            continue
-        where = {"scheme": scheme, "observer": observer, "scope": "overall"}
-        name = Cell(scheme, _risk_beside_utility(material, scheme, observer), scheme=scheme)
-        for position, attack in enumerate(audit.privacy.distinct("attack", **where)):
-            figures = [
-                figure_cell(audit.privacy.get(**where, attack=attack, metric=metric), write)
-                for metric, (_, write) in columns.items()
-            ]
-            rows.append([Cell() if position else name, Cell(attack), *figures])
+    for scheme in material.audited():
+        identified = [Cell(scheme, _utility(material, scheme), scheme=scheme), Cell("Identified")]
+        aucs = [Cell(), Cell("Attack AUC")]
+        for observer in audit.observers:
+            if observer in audit.observers_of(scheme):
+                seen = audit.exposure(scheme, observer)
+                strong = bool(seen.leaks)
+                identified.append(replace(figure_cell(seen.rates[rate], percent), strong=strong))
+                aucs.append(replace(figure_cell(seen.auc), strong=strong))
+            else:
+                identified.append(empty_cell("does not apply to this scheme, or is not measured"))
+                aucs.append(Cell())
+        rows += [identified, aucs]
+    chance = f"{100 * RATES[rate]:g}%"
     return Table(
-        f"Attacks by {observer_name(observer)}",
-        ["Scheme", "Attack", *(heading for heading, _ in columns.values())],
+        "Each scheme, by observer",
+        ["Scheme", "Figure", *map(_heading, audit.observers)],
         rows,
-        "By chance, an attack has an AUC of 0.5 and identifies members at the rate at which it "
-        "wrongly flags non-members (false alarms). Ranges are 95% intervals.",
+        f"Members identified at {chance} false accusations (chance is {chance}) and attack AUC "
+        "(chance is 0.5), for the strongest attack, with 95% intervals. A pair is bold where any "
+        "of that attack's figures clearly beats chance."
+        + f" {ENSEMBLE}"
+        * ("ensemble" in audit.schemes),
     )
 
 
-def _risk_beside_utility(material: Material, scheme: str, observer: str) -> str:
-    """A model that learnt nothing leaks nothing, so a verdict never stands alone."""
-    if scheme in material.comparison.diverged:
-        return "no verdict; training diverged"
+def _utility(material: Material, scheme: str) -> str:
+    """A model that learnt nothing leaks nothing, so risk never stands alone."""
+    if doubt := material.audit.doubt(scheme):
+        return f"no verdict: {doubt}"
     score, metric = material.comparison.score(scheme), METRICS[material.comparison.metric]
-    utility = f"model's mean {metric} {decimal(score.value)}" if score.known else score.reason
-    return f"{material.audit.exposure(scheme, observer).verdict}; {utility}"
+    return f"model's {metric} {decimal(score.value)}" if score.known else score.reason
 
 
-def _by_site(audit: Audit, scheme: str) -> Table:
-    rows = []
-    for site in audit.sites:
-        for position, observer in enumerate(audit.observers_of(scheme)):
-            exposure = audit.exposure(scheme, observer, "site", site)
-            rows.append(
-                [
-                    Cell("" if position else site),
-                    Cell(observer),
-                    figure_cell(exposure.auc),
-                    figure_cell(exposure.identified, percent),
-                    Cell(exposure.verdict, strong=bool(exposure.leaks)),
-                ]
-            )
-    return Table(
-        f"Each site's patients under {scheme}",
-        ["Site", "Observer", COLUMNS["auc"][0], COLUMNS["tpr_at_1pct_fpr"][0], "Verdict"],
-        rows,
-        "Each figure is that of the strongest attack. Verdicts allow for the number of attacks "
-        "and sites. At a small site, only a large leak can be detected.",
-    )
+def _in_practice(audit: Audit, scheme: str, observer: str, prior: float) -> str:
+    if audit.doubt(scheme):
+        return ""
+    parts, who = [], observer_name(observer)
+    if (precision := audit.overall(scheme, observer, "best", "precision_at_prior")).known:
+        parts.append(
+            f"Suppose that {100 * prior:g} in 100 people suspected by {who} were in the training "
+            f"data of {scheme}. At {100 * RATES[USUAL_RATE]:g}% false accusations, "
+            f"{with_interval(precision, percent)} of those accused would truly be members."
+        )
+    most = audit.exposure(scheme, observer, "subgroup", MOST_EXPOSED)
+    if most.identified.known:
+        parts.append(f"Among the {MOST_EXPOSED} under {scheme}, {identifies(most, who)}.")
+    return " ".join(parts)
 
 
-def _precision(audit: Audit, schemes: list[str], observer: str, outcome: str) -> Chart:
-    where = {"observer": observer, "attack": "shokri", "scope": "class"}
-    classes = audit.privacy.distinct("group", **where)
-    schemes = [name for name in schemes if name in audit.privacy.distinct("scheme", **where)]
-
-    def line(label: str, scheme: str, group: str) -> Line:
-        estimate = audit.privacy.get(**where, scheme=scheme, group=group, metric="precision")
-        return Line(label, scheme, estimate)
-
-    # Panels split the shorter list, which keeps them few.
-    if len(classes) <= len(schemes):
-        forests = [
-            Forest(f"{outcome} = {group}", [line(scheme, scheme, group) for scheme in schemes])
-            for group in classes
+def _by_group(
+    audit: Audit, scheme: str, observers: list[str], kind: str, groups: dict[str, tuple[str, str]]
+) -> Table | None:
+    """`groups` maps each row's label to its scope and group."""
+    if not (groups and observers):
+        return None
+    seen = {
+        label: [audit.exposure(scheme, observer, *key) for observer in observers]
+        for label, key in groups.items()
+    }
+    rates = {exposure.rate for own in seen.values() for exposure in own}
+    rate = max(rates, key=RATES.__getitem__)
+    rows = [
+        [Cell(label)]
+        + [
+            replace(cell, strong=bool(exposure.leaks))
+            for exposure in own
+            for cell in (figure_cell(exposure.auc), figure_cell(exposure.rates[rate], percent))
         ]
-    else:
-        forests = [
-            Forest(scheme, [line(group, scheme, group) for group in classes], scheme)
-            for scheme in schemes
-        ]
-    return Chart(
-        f"Precision of the {observer}'s shokri attack, by class",
-        forest_panels(forests, "Precision", reference=0.5),
-        "Of the patients whom the attack calls members, the share who are, with 95% intervals. "
-        "Members and non-members are equally many here, so chance is 0.5 (dashed). Where members "
-        "are rarer, precision is lower.",
-        notes=missing_notes(forests),
+        for label, own in seen.items()
+    ]
+    figures = ("attack AUC", rate_heading(rate).lower())
+    columns = [kind, *(f"{_heading(o)}: {figure}" for o in observers for figure in figures)]
+    caption = (
+        f"Chance is 0.5 and {100 * RATES[rate]:g}%. Bold marks a clear leak, allowing for the "
+        "number of groups. In a small group only a large leak can be detected."
     )
+    if MOST_EXPOSED in groups:
+        caption += " The most exposed tenth is chosen on other runs than those it is scored on."
+    title = f"Risk under {scheme}, by {'site' if kind == 'Site' else 'group of patients'}"
+    return capped(Table(title, columns, rows, caption), "privacy.csv")

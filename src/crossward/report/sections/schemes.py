@@ -3,7 +3,7 @@
 from crossward.report.canvas import Chart
 from crossward.report.comparison import Comparison
 from crossward.report.forest import Forest, Line, forest_panels, missing_notes
-from crossward.report.scoreboard import in_reading_order, scoreboard, verdict_cell
+from crossward.report.scoreboard import scoreboard, verdict_cell
 from crossward.report.sections.section import Block, Material, Section
 from crossward.report.tables import Cell, Table, figure_cell
 from crossward.report.wording import METRICS, capitalised, signed
@@ -17,13 +17,13 @@ def schemes_section(material: Material) -> Section:
 
 def sites_section(material: Material) -> Section | None:
     comparison = material.comparison
-    schemes = [name for name in in_reading_order(comparison) if comparison.gain(name).known]
+    schemes = [name for name in comparison.in_reading_order() if comparison.gain(name).known]
     schemes = [name for name in schemes if name not in ("alone", *comparison.diverged)]
     if not schemes or "alone" in comparison.diverged:
         return None
     blocks: list[Block] = [_gain_chart(comparison, schemes)]
-    if comparison.leader in schemes and comparison.leader is not None:
-        blocks.append(_site_verdicts(comparison, comparison.leader))
+    if comparison.featured in schemes and comparison.featured is not None:
+        blocks.append(_site_verdicts(comparison, comparison.featured))
     return Section("Gain at each site", blocks)
 
 
@@ -47,7 +47,7 @@ def _other_metrics(comparison: Comparison) -> Table:
             figure_cell(comparison.utility.get(scheme=scheme, scope=scope, metric=metric))
             for scope, metric in columns.values()
         ]
-        for scheme in in_reading_order(comparison)
+        for scheme in comparison.in_reading_order()
     ]
     return Table("Other measures", ["Scheme", *columns], rows, caption)
 

@@ -15,6 +15,11 @@ class Material:
     comparison: Comparison
     audit: Audit
 
+    def audited(self) -> list[str]:
+        """The audited schemes, in reading order."""
+        ordered = dict.fromkeys([*self.comparison.in_reading_order(), *self.audit.schemes])
+        return [scheme for scheme in ordered if scheme in self.audit.schemes]
+
 
 @dataclass(frozen=True)
 class Definitions:

@@ -5,7 +5,7 @@ import pandas as pd
 from crossward.plan import Plan
 from crossward.report.comparison import FEWEST_EVENTS
 from crossward.report.estimates import count_of
-from crossward.report.risk import LIMITS
+from crossward.report.risk import audit_limits
 from crossward.report.sections.section import Block, Definitions, Material, Notices, Section
 from crossward.report.tables import Cell, Table, empty_cell
 from crossward.report.wording import METRICS, counted, listed
@@ -53,7 +53,7 @@ def methods_section(material: Material) -> Section:
         entries["Audit"] = (
             f"Each scheme was repeated {plan.audit_runs} times. A leak is called clear when an "
             "attack beats chance in a one-sided test at 5% for that scheme and observer, with "
-            f"Bonferroni's correction over the attacks and their figures. {LIMITS}"
+            f"Bonferroni's correction over the attacks and their figures. {audit_limits(plan)}"
         )
     entries["Limits"] = (
         "The figures describe these sites' patients, in the period that the data cover. They do "
