@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crossward.api import study
     from crossward.errors import Refusal
+    from crossward.export.onnx_file import export_onnx
     from crossward.plan import Plan
     from crossward.prediction import predict
     from crossward.results import Results
 
-__all__ = ["Plan", "Refusal", "Results", "predict", "study"]
+__all__ = ["Plan", "Refusal", "Results", "export_onnx", "predict", "study"]
 
 # Imported on first use, so that `crossward --help` does not wait for torch.
 _HOMES = {
     "Plan": "plan",
     "Refusal": "errors",
     "Results": "results",
+    "export_onnx": "export.onnx_file",
     "predict": "prediction",
     "study": "api",
 }

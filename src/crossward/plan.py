@@ -12,7 +12,7 @@ from crossward.errors import Refusal
 FORMAT_VERSION = 1
 MOST_ROUNDS = {"table": 30, "images": 15}
 
-SchemeName = Literal["alone", "pooled", "average", "ensemble", "transfer", "cyclic", "fedavg"]
+SchemeName = Literal["alone", "pooled", "average", "ensemble", "transfer", "cyclic", "fedavg", "fedprox", "scaffold", "fedadam", "personalised", "newton"]
 
 
 def _split_commas(value: Any) -> Any:
@@ -139,7 +139,11 @@ class Plan(BaseModel):
         "size", "Training", "Combine the sites' models by size, or as equal."
     )
     site_dropout: float = _setting(
-        0.0, "Training", "The chance that a site misses a fedavg round.", ge=0, lt=1
+        0.0, "Training", "The chance that a site misses a round of fedavg or its variants.", ge=0, lt=1
+    )
+    mu: float = _setting(0.1, "Training", "fedprox's pull towards the global model.", ge=0)
+    server_rate: float | None = _setting(
+        None, "Training", "fedadam's learning rate (linear: 0.05, else 0.01).", gt=0
     )
     cyclic_round: Literal["cycle", "epoch"] = _setting(
         "cycle", "Training", "A round of cyclic is a whole cycle, or one epoch at one site."
@@ -147,6 +151,10 @@ class Plan(BaseModel):
     folds: int | None = _setting(
         None, "Training", "Cross-validation folds (tables: 5); 1 is a hold-out.", ge=1, le=20
     )
+    leave_site_out: bool = _setting(
+        False, "Training", "Also train without each site, and evaluate there."
+    )
+    sweep: bool = _setting(False, "Training", "Also try fedavg at nine local epochs and batch sizes.")
     seed: int = _setting(0, "Training", "Fixes every random choice.", ge=0, lt=2**63)
 
     audit_runs: int | None = _setting(
@@ -206,13 +214,21 @@ class Plan(BaseModel):
 
     def with_defaults(self, images: bool) -> Self:
         """Fills in the settings whose default depends on the kind of data."""
+        images = images and not self.frozen
         defaults = _IMAGE_DEFAULTS if images else _TABLE_DEFAULTS
+        required: dict[str, Any] = {"pretrained": self.pretrained and self.pretrained.resolve()}
+        if self.frozen:
+            defaults = {**defaults, "folds": _IMAGE_DEFAULTS["folds"]}
+        elif self.model == "resnet18":
+            defaults = {**defaults, "learning_rate": _FINE_TUNING_RATE}
+            # The network normalises pixels as it was pretrained to.
+            required["standardise"] = False
         if self.audit_released:
             defaults = {**defaults, "audit_runs": 10 if images else 35}
         if self.epsilon:
             # Stopping early would look at the data, so DP trains for all the rounds.
             defaults = {**defaults, "rounds": MOST_ROUNDS["images" if images else "table"]}
-        return self.of(**{**defaults, **self.model_dump(exclude_none=True)})
+        return self.of(**{**defaults, **self.model_dump(exclude_none=True), **required})
 
     def to_toml(self) -> str:
         settings = self.model_dump(mode="json", exclude_none=True, exclude={"jobs", "device"})
@@ -226,6 +242,7 @@ _TABLE_DEFAULTS = {
     "folds": 5,
     "audit_runs": 32,
 }
+_FINE_TUNING_RATE = 0.0003
 _IMAGE_DEFAULTS = {
     "schemes": "alone,pooled,fedavg",
     "model": "cnn",

@@ -34,7 +34,7 @@ def predict(
     plan, schema = saved.plan, saved.schema
     source = data if isinstance(data, pd.DataFrame) else Path(data)
     keep = [name for name in (plan.patient, plan.site) if name]
-    features, labels = load_new_rows(source, schema, plan.missing, keep, plan.columns)
+    features, labels = load_new_rows(source, schema.as_given, plan.missing, keep, plan.columns)
     rows = _rows_by_model(saved, labels, site, len(features))
     values = probabilities(saved, features, rows, model)[np.argsort(np.concatenate(rows))]
     table = labels.assign(prediction=pd.array(schema.classes, dtype="str")[values.argmax(1)])
@@ -48,7 +48,7 @@ def probabilities(
     """For the `rows` of each of the saved stack's models in turn."""
     architecture = build_architecture(saved.plan, saved.schema, factory)
     with Machine() as machine:
-        inputs = make_inputs(features, saved.schema, machine.device)
+        inputs = make_inputs(features, saved.plan, saved.schema, machine)
         predictor = Predictor(machine, architecture, task_for(saved.schema), inputs)
         return predictor.predict(saved.models, rows).exp().numpy()
 

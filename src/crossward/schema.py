@@ -1,9 +1,11 @@
 """What a model takes in and gives out, agreed between sites by name. It holds no rows."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
+
+BACKBONE_FEATURES = 512
 
 Kind = Literal["number", "date", "category"]
 """A date is a number: the days since 1970."""
@@ -23,7 +25,7 @@ class Feature(BaseModel):
 class Schema(BaseModel):
     """A table's inputs are its numbers, then each feature's levels and missing flag.
 
-    An image's inputs are its channels.
+    An image's inputs are its channels. Frozen, images become a table of the backbone's features.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -39,6 +41,29 @@ class Schema(BaseModel):
     """uint8, which is read as fractions of 255, or float32."""
     frozen: bool = False
     """Whether the inputs are a pretrained backbone's features of the images."""
+    backbone_shape: tuple[int, int, int] | None = None
+    """Frozen, the shape of those images. `image_shape` is then None."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _frozen_images_are_a_table(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        if not (fields.get("frozen") and fields.get("image_shape")):
+            return fields
+        features = [Feature(name=f"resnet18 {n}", kind="number") for n in range(BACKBONE_FEATURES)]
+        shapes = {"image_shape": None, "backbone_shape": fields["image_shape"]}
+        return {**fields, **shapes, "features": features}
+
+    @property
+    def as_given(self) -> "Schema":
+        """The schema of the rows as a file holds them, before any backbone."""
+        if not self.backbone_shape:
+            return self
+        kept = self.model_dump(exclude={"features", "frozen", "image_shape", "backbone_shape"})
+        return Schema(**kept, image_shape=self.backbone_shape)
+
+    @cached_property
+    def categories(self) -> list[str]:
+        return [feature.name for feature in self.features if feature.kind == "category"]
 
     @cached_property
     def numbers(self) -> list[str]:

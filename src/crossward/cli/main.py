@@ -9,6 +9,7 @@ from rich.console import Console
 
 import crossward
 from crossward.cli.display import progress_bar
+from crossward.cli.export import export
 from crossward.cli.options import given, with_plan_options
 from crossward.errors import Refusal
 
@@ -69,6 +70,9 @@ def predict(
     table = crossward.predict(model, data, site=site)
     _write(out, overwrite, csv_text(table))
     typer.echo(f"Wrote {len(table):,} predictions to {out}")
+
+
+app.command()(export)
 
 
 @app.command()

@@ -7,14 +7,21 @@ from crossward.models.build import build_architecture
 from crossward.models.custom import Factory
 from crossward.plan import Plan
 from crossward.protocol.audit import OVERALL, Attack, Bin, LossGap, Observe, OwnRisk, Vary
-from crossward.protocol.describe import Adopt, Describe, Tally
-from crossward.protocol.evaluate import Score, Spread, Summarise, Total
+from crossward.protocol.describe import Adopt, Describe, Profile, Tally
+from crossward.protocol.evaluate import Baseline, Score, Spread, Summarise, Total
 from crossward.protocol.private import Residuals, Spent
 from crossward.protocol.sites import Request
 from crossward.protocol.train import Contrast, Forget, Mark, Release, Train, Validate
 from crossward.site.auditing import Auditing
 from crossward.site.describing import Tallies, describe
 from crossward.site.inputs import make_inputs
+from crossward.evaluation.metrics import metrics_for
+from crossward.protocol.derive import Derive, Diagnose
+from crossward.site.deriving import Deriving
+from crossward.site.keeping import Keeping
+from crossward.site.measuring import Measuring
+from crossward.site.profiling import profile
+from crossward.site.statistics import Statistics
 from crossward.site.machine import Machine
 from crossward.site.predictor import Predictor
 from crossward.site.private import Private
@@ -55,31 +62,40 @@ class Host:
             case Train():
                 return self._training.train(request, asked)
             case Release():
-                return self._training.release(request, asked)
+                return self._keeping.release(request, asked[0])
             case Forget():
-                self._training.forget(request.name)
+                self._keeping.forget(request.name)
                 return self._validating.forget(request.name)
             case Validate():
-                models = self._training.resolve(request.models)
+                models = self._keeping.resolve(request.models)
                 return self._validating.validate(request, models, asked)
             case Mark():
                 return self._validating.mark(request)
             case Contrast():
                 return self._validating.contrast(request)
             case Score():
-                models = self._training.resolve(request.models)
-                return self._scoring.score(request.name, models, asked)
+                models = self._keeping.resolve(request.models)
+                return self._scoring.score(request, models, asked)
+            case Baseline():
+                models = self._keeping.resolve(request.models)
+                return self._scoring.released_baseline(models, request.run, asked[0])
+            case Derive() if not self._private:
+                return self._deriving.derive(request, asked)
+            case Diagnose() if not self._private:
+                return self._deriving.diagnose(request.fit, asked)
+            case Profile() if not self._private:
+                return profile(self._records, asked[0], self._schema)
             case Summarise():
-                return self._scoring.summarise(request, asked)
+                return self._measuring.summarise(request, asked)
             case Total():
-                return self._scoring.total(request, asked)
+                return self._measuring.total(request.selection, asked)
             case Spread():
-                return self._scoring.spread(request, asked)
+                return self._measuring.spread(request, asked)
             case Observe():
                 sites = [tuple(set(asked) & set(request.sites))] * len(request.phases)
                 return self._auditing.observe("others", request.models, request.phases, sites)
             case Attack():
-                models = self._training.resolve(request.models)
+                models = self._keeping.resolve(request.models)
                 return self._auditing.attack(models, request.observers, asked)
             case LossGap():
                 return self._auditing.gap(asked)
@@ -92,7 +108,7 @@ class Host:
                 scored = self._auditing.scored(request.view, OVERALL, asked)
                 return scored.risks(request.view.attack == "shokri", self._plan.min_cell)[0]
             case Residuals() if self._private:
-                models = self._training.resolve(request.models)
+                models = self._keeping.resolve(request.models)
                 return self._private.residuals(request.name, models, asked, self._predictor)
             case Spent() if self._private:
                 return self._private.account(request.name, asked[0])
@@ -102,12 +118,18 @@ class Host:
         records, machine, plan, schema = self._records, self._machine, self._plan, request.schema
         task = task_for(schema)
         architecture = build_architecture(plan, schema, self._factory)
-        inputs = make_inputs(records.cohort.features, schema, machine.device)
+        inputs = make_inputs(records.cohort.features, plan, schema, machine)
         targets = task.targets(records.truth).to(machine.device)
-        self._predictor = predictor = Predictor(machine, architecture, task, inputs)
+        self._predictor = predictor = Predictor(machine, architecture, task, inputs, records.cohort.site)
         trainer = Trainer(machine, architecture, task, inputs, targets, plan.batch_size)
         self._tallies = Tallies(records, inputs, schema, machine.device)
-        self._auditing = Auditing(records, predictor, Subgroups(records, request.subgroups), plan)
-        self._training = Training(records, trainer, self._auditing, self._private, schema)
+        subgroups, statistics = Subgroups(records, request.subgroups), Statistics(records, schema, plan)
+        self._schema = schema
+        self._auditing = auditing = Auditing(records, predictor, subgroups, plan)
+        self._keeping = Keeping(architecture.trainable, len(records.site_rows))
+        self._training = Training(records, trainer, self._keeping, auditing, self._private, schema)
+        self._deriving = Deriving(records, predictor, auditing)
         self._validating = Validating(records, predictor)
-        self._scoring = Scoring(records, predictor)
+        self._scoring = Scoring(records, predictor, statistics, plan)
+        metrics = metrics_for(schema, plan)
+        self._measuring = Measuring(records, self._scoring, statistics, subgroups, metrics)

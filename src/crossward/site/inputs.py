@@ -8,10 +8,17 @@ import torch
 from torch import Tensor
 
 from crossward.data.cohort import Features
+from crossward.errors import Refusal
+from crossward.models.resnet import Resnet, backbone_features
+from crossward.plan import Plan
 from crossward.schema import Schema
+from crossward.site.machine import Machine
 
 # Below this many values, a table's categories are spelled out once and not in every batch.
 _SPELL_OUT_BELOW = 2**24
+_IMAGES_AT_ONCE = 16
+# Resampling leaves fractions a little outside 0 to 1.
+_OVERSHOOT = 0.1
 
 
 class Inputs(Protocol):
@@ -19,6 +26,10 @@ class Inputs(Protocol):
 
     def take(self, rows: Tensor) -> Tensor:
         """A new float32 tensor [rows, ...], with NaN for a missing number."""
+
+
+def as_fractions(values: Tensor) -> Tensor:
+    return values / 255 if values.dtype == torch.uint8 else values
 
 
 class ArrayInputs:
@@ -30,8 +41,7 @@ class ArrayInputs:
         self._values = values
 
     def take(self, rows: Tensor) -> Tensor:
-        values = self._values.index_select(0, rows)
-        return values / 255 if values.dtype == torch.uint8 else values
+        return as_fractions(self._values.index_select(0, rows))
 
 
 class TableInputs:
@@ -72,10 +82,35 @@ def _input_codes(table: pd.DataFrame, schema: Schema) -> np.typing.NDArray[np.in
     return codes
 
 
-def make_inputs(features: Features, schema: Schema, device: torch.device) -> Inputs:
+def make_inputs(features: Features, plan: Plan, schema: Schema, machine: Machine) -> Inputs:
     if isinstance(features, pd.DataFrame):
-        return TableInputs(features, schema, device)
-    return ArrayInputs(torch.as_tensor(features, device=device))
+        return TableInputs(features, schema, machine.device)
+    values = torch.as_tensor(features)
+    if plan.model == "resnet18":
+        _require_fractions(values)
+    if schema.backbone_shape:
+        values = _frozen_features(
+            values, Resnet(schema.backbone_shape, 1, plan.pretrained), machine
+        )
+    return ArrayInputs(values.to(machine.device))
+
+
+def _require_fractions(images: Tensor) -> None:
+    if images.is_floating_point() and (images.min() < -_OVERSHOOT or images.max() > 1 + _OVERSHOOT):
+        raise Refusal(
+            "resnet18 was pretrained on pixels from black to white, and the range of these is "
+            "unknown. Save them as uint8, or as fractions from 0 to 1."
+        )
+
+
+def _frozen_features(images: Tensor, network: Resnet, machine: Machine) -> Tensor:
+    """In float32: standardising would magnify bfloat16's rounding, which differs by machine."""
+    weights = {name: tensor.to(machine.device) for name, tensor in network.pretrained.items()}
+
+    def features(block: Tensor) -> Tensor:
+        return backbone_features(weights, as_fractions(block.to(machine.device)))
+
+    return torch.cat(list(machine.map(features, images.split(_IMAGES_AT_ONCE), network)))
 
 
 def scaled_batch(inputs: Inputs, rows: Tensor, centre: Tensor, scale: Tensor) -> Tensor:

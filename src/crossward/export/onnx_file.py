@@ -1,0 +1,59 @@
+"""Checks what is asked for, and writes the ONNX file."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from crossward.data.spelling import name_key
+from crossward.errors import Refusal
+from crossward.export.graph import Graph, example_inputs
+from crossward.export.metadata import OUTPUT_NAMES, metadata
+from crossward.models.custom import Factory
+from crossward.models.saved import SavedModel
+
+
+def export_onnx(
+    saved: str | Path | SavedModel,
+    out: str | Path,
+    *,
+    site: str | None = None,
+    model: Factory | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Writes a saved model, preprocessing included, as one ONNX file.
+
+    `saved` is a folder such as `results/models/fedavg`, or one of `Results.models`. `site` picks
+    the model where each site has its own. `model` is the factory of a custom model.
+    """
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise Refusal("Export needs onnx and onnxscript. Run pip install '.[export]'.")
+    from crossward.export.tracing import to_onnx
+
+    out = Path(out)
+    if out.exists() and not overwrite:
+        raise Refusal(f"{out} exists. Choose another --out, or pass --overwrite.")
+    saved = saved if isinstance(saved, SavedModel) else SavedModel.load(Path(saved))
+    run, schema = _run_of(saved, site), saved.schema
+    graph = Graph(saved, run, model).eval()
+    content = to_onnx(
+        graph, example_inputs(schema), OUTPUT_NAMES[schema.task], metadata(saved, run)
+    )
+    try:
+        out.write_bytes(content)
+    except OSError as error:
+        raise Refusal(
+            f"{out} cannot be written ({error.strerror}). Choose another --out."
+        ) from None
+
+
+def _run_of(saved: SavedModel, site: str | None) -> int:
+    if not saved.sites:
+        if site is not None:
+            raise Refusal(f"{saved.scheme} has one model for all sites. Leave --site out.")
+        return 0
+    known = [name_key(name) for name in saved.sites]
+    if site is None or name_key(site) not in known:
+        raise Refusal(
+            f"{saved.scheme} has one model a site. "
+            f"Pass --site with one of: {', '.join(saved.sites)}."
+        )
+    return known.index(name_key(site))
