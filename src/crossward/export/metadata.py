@@ -23,6 +23,8 @@ def metadata(saved: SavedModel, run: int) -> dict[str, str]:
         "outcome": schema.outcome,
         "classes": schema.classes,
     }
+    if schema.task == "survival":
+        entries |= {"horizon": saved.plan.horizon, "baselines": saved.baselines}
     if schema.image_shape:
         entries |= {"image_shape": schema.image_shape, "pixel_type": schema.pixel_type}
     else:

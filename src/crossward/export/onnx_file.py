@@ -10,6 +10,9 @@ from crossward.export.metadata import OUTPUT_NAMES, metadata
 from crossward.models.custom import Factory
 from crossward.models.saved import SavedModel
 
+# A protocol buffer holds 2 GiB, the graph included.
+_MOST_BYTES = 2 * 10**9
+
 
 def export_onnx(
     saved: str | Path | SavedModel,
@@ -33,6 +36,8 @@ def export_onnx(
         raise Refusal(f"{out} exists. Choose another --out, or pass --overwrite.")
     saved = saved if isinstance(saved, SavedModel) else SavedModel.load(Path(saved))
     run, schema = _run_of(saved, site), saved.schema
+    if sum(w[run].nbytes for member in saved.models.members for w in member.values()) > _MOST_BYTES:
+        raise Refusal(f"{saved.scheme} is over 2 GB, an ONNX file's limit. Export another scheme.")
     graph = Graph(saved, run, model).eval()
     content = to_onnx(
         graph, example_inputs(schema), OUTPUT_NAMES[schema.task], metadata(saved, run)

@@ -9,6 +9,8 @@ import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
+from crossward.errors import Refusal
+
 _OPSET = 18
 
 
@@ -17,7 +19,7 @@ def to_onnx(
 ) -> bytes:
     batch = torch.export.Dim("batch")
     shapes = ({name: {0: batch} for name in inputs},)
-    with _quiet(), torch.no_grad():
+    with _quiet(), _as_refusal(), torch.no_grad():
         program = torch.export.export(module, (inputs,), dynamic_shapes=shapes)
         _turn_autocast_off(program)
         exported = torch.onnx.export(
@@ -48,13 +50,24 @@ def _turn_autocast_off(program: torch.export.ExportedProgram) -> None:
 
 
 @contextmanager
+def _as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise Refusal(
+            f"The model cannot be exported ({type(error).__name__}). A custom module must take "
+            "any batch size, use only operators that ONNX has, and not branch on its values."
+        ) from error
+
+
+@contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter warns of its own deprecations, and of packages that no model here uses."""
+    """The exporter warns of its own internals, and of packages that no model here uses."""
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        with warnings.catch_warnings(action="ignore"):
             yield
     finally:
         logger.setLevel(level)
