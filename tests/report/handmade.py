@@ -25,6 +25,23 @@ def with_rows(results, table, rows):
     return dataclasses.replace(results, **{table: joined})
 
 
+def utility(scheme, metric, value, half_width=0.02, scope="mean", group=""):
+    key = {"scheme": scheme, "scope": scope, "group": group, "metric": metric}
+    return {**key, **figure(value, half_width), "patients": 300, "events": 120}
+
+
+def as_task(results, task, **settings):
+    """The same gains, in the task's primary metric."""
+    old, new = {"regression": ("log_loss", "rmse"), "survival": ("auc", "c_index")}[task]
+    table = results.utility[results.utility["metric"].str.startswith(old)]
+    table = table.assign(metric=table["metric"].str.replace(old, new))
+    schema = results.schema.model_copy(update={"task": task})
+    if task == "regression":
+        schema, table = schema.model_copy(update={"classes": ()}), table.assign(events=None)
+    plan = results.plan.changed(**settings)
+    return dataclasses.replace(results, plan=plan, schema=schema, utility=table)
+
+
 def risk(scheme, observer, attack, metric, value, half_width=math.nan, scope="overall", group=""):
     key = {"scheme": scheme, "observer": observer, "attack": attack, "scope": scope}
     return {**key, "group": group, "metric": metric, **figure(value, half_width)}
@@ -71,8 +88,8 @@ def make_results(
         ),
         sites=counts.astype(dict.fromkeys(["patients", "rows", "events"], "Int64")),
         settings=pd.DataFrame(
-            [(scheme, "", 0.01, 0.001, 12) for scheme in gains],
-            columns=["scheme", "site", "learning_rate", "weight_decay", "rounds"],
+            [(scheme, "", 0.01, 0.001, 12, "adam") for scheme in gains],
+            columns=["scheme", "site", "learning_rate", "weight_decay", "rounds", "optimiser"],
         ),
         history=_history(gains),
         utility=_utility(gains, sites, site_gains or {}, half_width, alone),

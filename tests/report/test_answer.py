@@ -10,17 +10,19 @@ from crossward.report.comparison import Comparison, Verdict
 
 def test_a_clear_gain_names_the_scheme_its_figures_and_the_event():
     sentences = answer(make_results())
-    assert sentences[0].startswith("Training together with fedavg clearly beats training alone")
-    assert "fedavg has the highest estimate, with a mean AUC of 0.810" in sentences[1]
+    assert sentences[0].startswith("Train together with fedavg: it clearly beats training alone")
+    assert "has the best estimate: a mean AUC of 0.810" in sentences[1]
     assert "+0.060 (95% interval +0.040 to +0.080)" in sentences[1]
     assert "a clear gain at every site" in sentences[2]
-    assert "The event predicted is disease = yes." in sentences
+    assert "The event predicted is disease = yes. The primary metric is the AUC" in " ".join(
+        sentences
+    )
 
 
 def test_pooled_is_never_the_way_to_collaborate():
     sentences = answer(make_results({"pooled": 0.2, "fedavg": 0.01}))
     assert sentences[0].startswith("There is no clear difference")
-    assert "Neither a gain nor a loss is ruled out" in sentences[1]
+    assert "0.950 for pooling all records in one place" in sentences[1]
     assert "no collaborative scheme was run" in answer(make_results({"pooled": 0.2}))[0]
 
 
@@ -81,19 +83,19 @@ def test_multiclass_sites_need_no_event_count():
 def test_log_loss_stands_in_for_auc_and_lower_is_better():
     results = make_results()
     results.utility.loc[results.utility["metric"].str.startswith("auc"), "value"] = np.nan
-    assert "fedavg has the lowest estimate, with a mean log loss of 0.440" in said(results)
-    assert "fedavg clearly beats" in said(results)
+    assert "the best estimate: a mean log loss of 0.440" in said(results)
+    assert "fedavg: it clearly beats" in said(results)
 
 
 def test_a_model_no_better_than_guessing_is_pointed_out():
     assert "not clearly better than guessing" in said(make_results({"fedavg": -0.24}))
-    assert "guessing" not in said(make_results())
+    assert "than guessing" not in said(make_results())
 
 
 def test_without_alone_there_is_no_verdict():
     text = said(make_results(alone=False))
     assert text.startswith("This study cannot say")
-    assert "fedavg has the highest estimate" in text
+    assert "has the best estimate" in text
     assert "Its gain" not in text
 
 
@@ -135,7 +137,7 @@ def test_a_leader_with_worse_probabilities_gets_a_warning():
 def test_a_diverged_scheme_with_ordinary_figures_gets_no_verdict():
     text = said(make_results(findings=(Finding("diverged", "It diverged.", "fedavg"),)))
     assert text.startswith("There is no clear difference")
-    assert "With cyclic, the mean AUC is 0.760" in text
+    assert "round the sites repeatedly), the mean AUC is 0.760" in text
     assert "Training diverged in fedavg" in text
 
 

@@ -17,7 +17,7 @@ def printed(results, width=80):
 
 def test_each_scheme_has_its_performance_beside_its_risk():
     text = printed(make_results({"fedavg": 0.06, "cyclic": "training diverged"}))
-    assert text.startswith("Training together with fedavg clearly beats")
+    assert text.startswith("Train together with fedavg: it clearly beats")
     assert re.search(r"fedavg +0\.810 +\+0\.060 +clear gain +0\.505", text)
     assert re.search(r"cyclic .*\[1\].*no verdict", text)
     assert "[1] training diverged" in text

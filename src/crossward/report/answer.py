@@ -2,6 +2,7 @@
 
 from crossward.report.comparison import Comparison, Verdict
 from crossward.report.exposure import Audit
+from crossward.report.recommendation import WITHHELD, recommendation, rivals
 from crossward.report.risk import risk_sentences
 from crossward.report.wording import (
     METRICS,
@@ -14,14 +15,21 @@ from crossward.report.wording import (
 )
 from crossward.results import Results
 
+PRIMARY = {
+    "auc": "the AUC within each site (0.5 is guessing, 1 is perfect)",
+    "c_index": "the C-index within each site (0.5 is guessing, 1 is perfect)",
+    "rmse": "the root mean squared error (RMSE) at each site; lower is better, so a gain is a fall",
+    "log_loss": "log loss, since no site has an AUC; lower is better, and a gain is a fall",
+}
+
 
 def answer(results: Results) -> list[str]:
     """Short paragraphs of plain text, the most important first."""
-    comparison = Comparison(results)
+    comparison, audit = Comparison(results), Audit(results)
     return [
         *caveats(results),
-        *benefit_sentences(results, comparison),
-        *risk_sentences(results, Audit(results), comparison.featured),
+        *benefit_sentences(results, comparison, audit),
+        *risk_sentences(results, audit, comparison.featured),
     ]
 
 
@@ -35,90 +43,66 @@ def caveats(results: Results) -> list[str]:
     ]
 
 
-def benefit_sentences(results: Results, comparison: Comparison) -> list[str]:
-    """The first is the verdict on collaborating."""
-    sentences = [
-        _verdict(comparison),
-        _leader(comparison),
-        _worse_probabilities(comparison),
-        _sites(comparison),
-        _others(comparison),
-        _baselines(comparison),
-        _failures(comparison),
-        _target(results, comparison),
+def benefit_sentences(results: Results, comparison: Comparison, audit: Audit) -> list[str]:
+    """The first is the recommendation."""
+    if comparison.withheld:
+        return [WITHHELD, _target(results, comparison)]
+    paragraphs = [
+        [recommendation(comparison, simulated=results.plan.sites is not None)],
+        [_featured(comparison), _baselines(comparison), _noised_baseline(results, comparison)],
+        [_sites(comparison), _calibration(comparison)],
+        [rivals(comparison, audit), _others(comparison)],
+        [_failures(comparison)],
+        [_target(results, comparison)],
     ]
-    return [sentence for sentence in sentences if sentence]
+    return [" ".join(filter(None, sentences)) for sentences in paragraphs if any(sentences)]
 
 
-def _with_verdict(comparison: Comparison, verdict: Verdict) -> list[str]:
-    return [scheme for scheme in comparison.ranked if comparison.verdict(scheme) is verdict]
-
-
-def _verdict(comparison: Comparison) -> str:
-    unanswered = "This study cannot say whether training together beats training alone"
-    if not comparison.collaborative:
-        return f"{unanswered}: no collaborative scheme was run."
-    if not comparison.has_alone:
-        return f"{unanswered}: the scheme alone was not run."
-    if "alone" in comparison.diverged:
-        return f"{unanswered}: the sites' own models diverged in training, which inflates gains."
-    if set(comparison.collaborative) <= set(comparison.diverged):
-        return f"{unanswered}: every collaborative scheme diverged in training."
-    if winners := _with_verdict(comparison, Verdict.GAIN):
-        return (
-            f"Training together with {listed(winners, 'or')} clearly beats training alone, "
-            "on average over the sites."
-        )
-    losers = _with_verdict(comparison, Verdict.LOSS)
-    if _with_verdict(comparison, Verdict.UNCLEAR):
-        if losers:
-            return (
-                "No collaborative scheme clearly beats training alone, on average over the sites."
-            )
-        return (
-            "There is no clear difference between training together and training alone, "
-            "on average over the sites."
-        )
-    if losers:
-        return (
-            f"Training together with {listed(losers, 'or')} is clearly worse than training alone, "
-            "on average over the sites."
-        )
-    return f"{unanswered}: no gain could be estimated with an interval."
-
-
-def _leader(comparison: Comparison) -> str:
+def _featured(comparison: Comparison) -> str:
     scheme, metric = comparison.featured, METRICS[comparison.metric]
     if scheme is None:
         return ""
     score, gain = comparison.score(scheme), comparison.gain(scheme)
-    if len(comparison.ranked) > 1:
-        extreme = "highest" if comparison.metric == "auc" else "lowest"
+    how = f" ({SCHEMES[scheme]})" if scheme in SCHEMES else ""
+    if len(comparison.ranked) > 1 and scheme == comparison.ranked[0]:
         text = (
-            f"Of the collaborative schemes, {scheme} has the {extreme} estimate, with a mean "
-            f"{metric} of {with_interval(score)}; they were not tested against each other."
+            f"Of the collaborative schemes, {scheme}{how} has the best estimate: a mean {metric} of"
         )
     else:
-        text = f"With {scheme}, the mean {metric} is {with_interval(score)}."
-    if comparison.metric == "auc" and score.low <= 0.5:
+        text = f"With {scheme}{how}, the mean {metric} is"
+    text += f" {with_interval(score)}."
+    if comparison.higher_is_better and score.low <= 0.5:
         text += " That is not clearly better than guessing, which scores 0.5."
+    if comparison.figure(scheme, "r2").low <= 0:
+        text += " That is not clearly better than guessing each site's average."
     if gain.known and "alone" not in comparison.diverged:
         text += f" Its gain over training alone is {with_interval(gain, signed)}."
-    if comparison.verdict(scheme) is Verdict.UNCLEAR and gain.low < gain.high:
-        if gain.low > 0 or gain.high < 0:
-            text += " That could be chance, given how many schemes were compared."
-        else:
-            text += " Neither a gain nor a loss is ruled out."
-    return text + (f" In {scheme}, {SCHEMES[scheme]}." if scheme in SCHEMES else "")
+    if comparison.verdict(scheme) is Verdict.UNCLEAR and (gain.low > 0 or gain.high < 0):
+        text += " That could be chance, given how many schemes were compared."
+    return text
 
 
-def _worse_probabilities(comparison: Comparison) -> str:
-    """AUC sees only the order of patients: a scheme can lead on it and miss a site's base rate."""
-    scheme = comparison.featured
-    if scheme is None or comparison.metric != "auc" or "alone" in comparison.diverged:
+def _noised_baseline(results: Results, comparison: Comparison) -> str:
+    if not (results.plan.epsilon and comparison.has_alone):
         return ""
-    gain = comparison.utility.get(scheme=scheme, scope="mean", metric="log_loss_gain")
-    if not (gain.has_interval and gain.high < 0):
+    return (
+        "Here alone is trained with differential privacy too: a site that keeps its model to "
+        "itself, and adds no noise, may do better."
+    )
+
+
+def _calibration(comparison: Comparison) -> str:
+    """Ranking sees only the order of patients: a scheme can lead and miss a site's base rate."""
+    scheme = comparison.featured
+    if scheme is None or "alone" in comparison.diverged:
+        return ""
+    if sites := comparison.miscalibrated(scheme):
+        return (
+            f"Its predictions are clearly miscalibrated at {listed_or_counted(sites, 'sites')}: "
+            "recalibrate them there before use."
+        )
+    gain = comparison.figure(scheme, "log_loss_gain")
+    if comparison.metric != "auc" or not gain.high < 0:
         return ""
     return (
         f"The probabilities from {scheme} appear to fit worse than the sites' own models': its "
@@ -146,7 +130,7 @@ def _sites(comparison: Comparison) -> str:
 
 
 def _others(comparison: Comparison) -> str:
-    losers = _with_verdict(comparison, Verdict.LOSS)
+    losers = comparison.with_verdict(Verdict.LOSS)
     if not losers or losers == comparison.ranked:
         return ""
     return f"Training with {listed(losers, 'or')} is clearly worse than training alone."
@@ -154,16 +138,13 @@ def _others(comparison: Comparison) -> str:
 
 def _baselines(comparison: Comparison) -> str:
     metric = METRICS[comparison.metric]
-    alone, pooled = comparison.score("alone"), comparison.score("pooled")
-    parts = []
-    if alone.known and "alone" not in comparison.diverged:
-        parts.append(f"Training alone gives a mean {metric} of {decimal(alone.value)}.")
-    if pooled.known and "pooled" not in comparison.diverged:
-        parts.append(
-            f"The pooled benchmark, which needs all records in one place, has a mean {metric} "
-            f"of {decimal(pooled.value)}."
-        )
-    return " ".join(parts)
+    names = {"alone": "training alone", "pooled": "pooling all records in one place"}
+    parts = [
+        f"{decimal(score.value)} for {how}"
+        for scheme, how in names.items()
+        if (score := comparison.score(scheme)).known and scheme not in comparison.diverged
+    ]
+    return f"The mean {metric} is {listed(parts)}." if parts else ""
 
 
 def _failures(comparison: Comparison) -> str:
@@ -182,12 +163,14 @@ def _failures(comparison: Comparison) -> str:
 
 def _target(results: Results, comparison: Comparison) -> str:
     schema = results.schema
-    if comparison.binary:
-        text = f"The event predicted is {schema.outcome} = {schema.classes[1]}."
+    if schema.task == "regression":
+        text = f"The models predict the value of {schema.outcome}."
+    elif comparison.binary:
+        text = f"The event predicted is {schema.outcome} = {schema.classes[1]}"
+        text += f", over {results.plan.time}." if schema.task == "survival" else "."
     else:
         text = f"The models predict {schema.outcome}, which has {len(schema.classes)} classes."
-    if comparison.metric != "auc":
-        text += " No site has an AUC, so the schemes are compared on log loss (lower is better)."
+    text += f" The primary metric is {PRIMARY[comparison.metric]}."
     scored = [scheme for scheme in comparison.schemes if comparison.score(scheme).known]
     if scored and (
         left_out := [s for s in comparison.sites if not comparison.score(scored[0], s).known]

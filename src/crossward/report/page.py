@@ -12,12 +12,17 @@ from crossward.report.exposure import Audit
 from crossward.report.palette import swatch
 from crossward.report.risk import risk_sentences
 from crossward.report.sections.attacks import attacks_section
+from crossward.report.sections.calibration import calibration_section
+from crossward.report.sections.coefficients import coefficients_section
 from crossward.report.sections.curves import curves_section
+from crossward.report.sections.data import data_section
 from crossward.report.sections.guarantee import guarantee_section
+from crossward.report.sections.methods import findings_section, methods_section
 from crossward.report.sections.privacy import privacy_section
+from crossward.report.sections.reach import subgroups_section, unseen_section
 from crossward.report.sections.schemes import schemes_section, sites_section
 from crossward.report.sections.section import Material, Section
-from crossward.report.sections.study import data_section, findings_section, methods_section
+from crossward.report.sections.variations import learning_section, sweep_section
 from crossward.report.wording import counted
 from crossward.results import Results
 
@@ -25,9 +30,15 @@ SECTIONS: tuple[Callable[[Material], Section | None], ...] = (
     findings_section,
     schemes_section,
     sites_section,
-    curves_section,
+    learning_section,
     privacy_section,
     guarantee_section,
+    calibration_section,
+    subgroups_section,
+    unseen_section,
+    coefficients_section,
+    sweep_section,
+    curves_section,
     attacks_section,
     data_section,
     methods_section,
@@ -45,7 +56,7 @@ def render(results: Results) -> str:
         # Names only: a folder can give away a user or a project.
         files=[file.name for file in results.plan.data],
         caveats=caveats(results),
-        benefit=benefit_sentences(results, comparison),
+        benefit=benefit_sentences(results, comparison, audit),
         risk=risk_sentences(results, audit, comparison.featured),
         sections=[section for build in SECTIONS if (section := build(material))],
     )

@@ -43,6 +43,10 @@ def figure_cell(estimate: Estimate, write: Format = decimal) -> Cell:
     return Cell(write(estimate.value), interval(estimate, write), note, numeric=True)
 
 
+def count_cell(count: int | None) -> Cell:
+    return empty_cell("suppressed") if count is None else Cell(f"{count:,}", numeric=True)
+
+
 def empty_cell(reason: str) -> Cell:
     return Cell("\N{EN DASH}", note=reason, numeric=True)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+from crossward.plan import Plan
 from crossward.report.estimates import Estimate
 
 SCHEMES = {
@@ -108,6 +109,14 @@ def counted(count: int, noun: str) -> str:
 
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def heading(metric: str) -> str:
+    return capitalised(METRICS[metric])
+
+
+def at_horizon(plan: Plan) -> str:
+    return f" by {plan.time} = {plan.horizon:g}" if plan.horizon else ""
 
 
 def observer_name(observer: str) -> str:

@@ -1,4 +1,4 @@
-"""Learning curves."""
+"""Loss and accuracy in each round of training."""
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ def curves_section(material: Material) -> Section | None:
     drawn = history[np.isfinite(history["value"])]
     if drawn.empty:
         return None
-    tuned = None in (plan.learning_rate, plan.weight_decay, plan.rounds)
+    tuned = not plan.epsilon and None in (plan.learning_rate, plan.weight_decay, plan.rounds)
     with house_style():
         panels = [
             _panel(title.format("validation" if tuned else "evaluation"), rows)
@@ -35,7 +35,7 @@ def curves_section(material: Material) -> Section | None:
     gaps = history.loc[~np.isfinite(history["value"]), "scheme"].unique()
     notes = [f"Rounds with no finite value are left out of {scheme}." for scheme in gaps]
     chart = Chart("", panels, _caption(plan, schemes, tuned), schemes, notes)
-    return Section("Learning curves", [chart])
+    return Section("Training, round by round", [chart])
 
 
 def _caption(plan: Plan, schemes: list[str], tuned: bool) -> str:

@@ -10,7 +10,7 @@ from crossward.report.plots import drawing, points, upright_guide
 from crossward.report.sections.risk_charts import in_percent
 from crossward.report.sections.section import Block, Definitions, Material, Section
 from crossward.report.tables import Cell, Table, empty_cell, figure_cell
-from crossward.report.wording import METRICS, capitalised, percent, rounded_up
+from crossward.report.wording import METRICS, heading, percent, rounded_up
 
 _NO_NOISE = "no noise"
 
@@ -70,7 +70,7 @@ def _bounds(material: Material) -> Table:
     columns = ["Scheme", "Epsilon, at most", "Epsilon, at least", f"{rate_heading(rate)}, at most"]
     return Table(
         "The guarantee, and the models it leaves",
-        [*columns, *(capitalised(METRICS[metric]) for metric in shown)],
+        [*columns, *(heading(metric) for metric in shown)],
         rows,
         "Upper bounds are the accountant's, at the site that spent most; they are not attacks' "
         "results. The lower bound is what the audit's attacks show. Performance is the mean over "

@@ -1,17 +1,22 @@
 """How well each scheme predicts, on average and at each site."""
 
 from crossward.report.canvas import Chart
-from crossward.report.comparison import Comparison
+from crossward.report.comparison import IDEAL_CALIBRATION, Comparison
 from crossward.report.forest import Forest, Line, forest_panels, missing_notes
 from crossward.report.scoreboard import scoreboard, verdict_cell
 from crossward.report.sections.section import Block, Material, Section
 from crossward.report.tables import Cell, Table, figure_cell
-from crossward.report.wording import METRICS, capitalised, signed
+from crossward.report.wording import METRICS, at_horizon, heading, signed
+
+CALIBRATION = (
+    "The ideal slope is 1: below that, predictions are too extreme. The ideal intercept is 0: "
+    "above that, the model predicts too little."
+)
 
 
 def schemes_section(material: Material) -> Section:
     comparison = material.comparison
-    blocks: list[Block] = [scoreboard(comparison, material.audit), _other_metrics(comparison)]
+    blocks: list[Block] = [scoreboard(comparison, material.audit), *_other_metrics(material)]
     return Section("Schemes compared", blocks)
 
 
@@ -21,35 +26,50 @@ def sites_section(material: Material) -> Section | None:
     schemes = [name for name in schemes if name not in ("alone", *comparison.diverged)]
     if not schemes or "alone" in comparison.diverged:
         return None
-    blocks: list[Block] = [_gain_chart(comparison, schemes)]
+    blocks: list[Block] = []
     if comparison.featured in schemes and comparison.featured is not None:
-        blocks.append(_site_verdicts(comparison, comparison.featured))
+        blocks.append(_site_verdicts(material, comparison.featured))
+    blocks.append(_gain_chart(comparison, schemes))
     return Section("Gain at each site", blocks)
 
 
-def _other_metrics(comparison: Comparison) -> Table:
-    present = comparison.utility.distinct("metric", scope="mean")
-    columns = {
-        capitalised(label): ("mean", metric)
-        for metric, label in METRICS.items()
-        if metric in present and metric != comparison.metric
+def _other_metrics(material: Material) -> list[Table]:
+    comparison, plan = material.comparison, material.results.plan
+    when = f" Risks are those{at_horizon(plan)}, weighted for censoring." if plan.horizon else ""
+    groups = {
+        "Other measures": (
+            ("auc", "mae", "average_precision", "accuracy", "log_loss", "brier"),
+            "For an error, a loss or the Brier score, lower is better.",
+        ),
+        "Calibration": (tuple(IDEAL_CALIBRATION), f"{CALIBRATION} Sites' errors can cancel."),
+        f"Acting at a risk of {plan.threshold or 0.5:g}": (
+            ("sensitivity", "specificity", "net_benefit"),
+            "" if plan.threshold else "Set --threshold to the risk at which you would act.",
+        ),
     }
-    caption = "Means over sites. For log loss and the Brier score, lower is better."
-    if "auc" in comparison.utility.distinct("metric", scope="overall"):
-        columns["Overall AUC"] = ("overall", "auc")
-        caption += (
-            " Overall AUC ranks all sites' patients together, so it also rewards a model for "
-            "telling sites apart; no verdict rests on it."
-        )
-    rows = [
-        [Cell(scheme, scheme=scheme)]
-        + [
-            figure_cell(comparison.utility.get(scheme=scheme, scope=scope, metric=metric))
-            for scope, metric in columns.values()
+    tables = []
+    for title, (metrics, caption) in groups.items():
+        shown = [metric for metric in comparison.present(*metrics) if metric != comparison.metric]
+        columns = {heading(metric): ("mean", metric) for metric in shown}
+        if "auc" in metrics and "auc" in comparison.utility.distinct("metric", scope="overall"):
+            columns["Overall AUC"] = ("overall", "auc")
+            caption += (
+                " Overall AUC ranks all sites' patients together, so it also rewards a model for "
+                "telling sites apart; no verdict rests on it."
+            )
+        rows = [
+            [Cell(scheme, scheme=scheme)]
+            + [
+                figure_cell(comparison.utility.get(scheme=scheme, scope=scope, metric=metric))
+                for scope, metric in columns.values()
+            ]
+            for scheme in comparison.in_reading_order()
         ]
-        for scheme in comparison.in_reading_order()
-    ]
-    return Table("Other measures", ["Scheme", *columns], rows, caption)
+        if columns:
+            tables.append(
+                Table(title, ["Scheme", *columns], rows, f"Means over sites.{when} {caption}")
+            )
+    return tables
 
 
 def _gain_chart(comparison: Comparison, schemes: list[str]) -> Chart:
@@ -76,22 +96,34 @@ def _gain_chart(comparison: Comparison, schemes: list[str]) -> Chart:
     return Chart("", panels, caption, notes=missing_notes(forests))
 
 
-def _site_verdicts(comparison: Comparison, scheme: str) -> Table:
-    metric = capitalised(METRICS[comparison.metric])
-    rows = [
-        [
-            Cell(site),
-            figure_cell(comparison.score("alone", site)),
-            figure_cell(comparison.score(scheme, site)),
-            figure_cell(comparison.gain(scheme, site), signed),
-            verdict_cell(comparison.verdict(scheme, site), comparison.why_no_verdict(scheme, site)),
-        ]
-        for site in comparison.sites
-    ]
-    return Table(
-        f"Each site's verdict on {scheme}",
-        ["Site", f"{metric} alone", f"{metric} with {scheme}", "Gain", "Verdict"],
-        rows,
+def _site_verdicts(material: Material, scheme: str) -> Table:
+    comparison = material.comparison
+    metric, calibration = heading(comparison.metric), comparison.present(*IDEAL_CALIBRATION)
+    miscalibrated = comparison.miscalibrated(scheme)
+    rows = []
+    for site in comparison.sites:
+        remark = (
+            "miscalibrated" if site in miscalibrated else comparison.why_no_verdict(scheme, site)
+        )
+        rows.append(
+            [
+                Cell(site),
+                verdict_cell(comparison.verdict(scheme, site), remark),
+                figure_cell(comparison.gain(scheme, site), signed),
+                *(figure_cell(comparison.figure(scheme, name, site)) for name in calibration),
+                figure_cell(comparison.score(scheme, site)),
+                figure_cell(comparison.score("alone", site)),
+            ]
+        )
+    caption = (
         "Verdicts allow for the number of sites and schemes, so they are stricter than the "
-        "intervals. No clear difference means that the study cannot tell, not that there is none.",
+        "intervals. No clear difference means that the study cannot tell, not that there is none."
     )
+    if calibration:
+        caption += f" Calibration is that of {scheme}{at_horizon(material.results.plan)}."
+        caption += f" {CALIBRATION}"
+    elif material.results.plan.time and not material.results.plan.horizon:
+        caption += " Calibration needs a --horizon."
+    columns = ["Site", "Verdict", "Gain", *map(heading, calibration)]
+    columns += [f"{metric} with {scheme}", f"{metric} alone"]
+    return Table(f"Each site's verdict on {scheme}", columns, rows, caption)
