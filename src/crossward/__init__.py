@@ -7,11 +7,22 @@ if TYPE_CHECKING:
     from crossward.api import study
     from crossward.errors import Refusal
     from crossward.export.onnx_file import export_onnx
+    from crossward.external.from_predictions import audit_predictions
+    from crossward.external.from_training import audit_training
     from crossward.plan import Plan
     from crossward.prediction import predict
     from crossward.results import Results
 
-__all__ = ["Plan", "Refusal", "Results", "export_onnx", "predict", "study"]
+__all__ = [
+    "Plan",
+    "Refusal",
+    "Results",
+    "audit_predictions",
+    "audit_training",
+    "export_onnx",
+    "predict",
+    "study",
+]
 
 # Imported on first use, so that `crossward --help` does not wait for torch.
 _HOMES = {
@@ -19,6 +30,8 @@ _HOMES = {
     "Refusal": "errors",
     "Results": "results",
     "export_onnx": "export.onnx_file",
+    "audit_predictions": "external.from_predictions",
+    "audit_training": "external.from_training",
     "predict": "prediction",
     "study": "api",
 }

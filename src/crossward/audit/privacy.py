@@ -67,8 +67,8 @@ class Audit:
 
     def read(self, scheme: str, observers: Observers) -> None:
         for attack in ("loss", "shokri", "lira", "rmia"):
-            self._add(scheme, View("outsider", attack), self._view(View("outsider", attack)))
-        self._add(scheme, View("outsider", "loss"), [("overall", "", self._loss_gap())])
+            self.read_attack(scheme, View("outsider", attack))
+        self.read_loss_gap(scheme)
         by_traces = {}
         for observer, traces in distinct_observers(observers).items():
             view = View(observer, "best")
@@ -78,7 +78,25 @@ class Audit:
             figures, points = by_traces[traces]
             self._add(scheme, View(observer, "best"), figures)
             self.curves += [(scheme, observer, *point) for point in points]
-        self._controls(scheme)
+        self.read_controls(scheme)
+
+    def read_attack(self, scheme: str, view: View) -> None:
+        needed = LIRA_BLOCKS * self.plan.audit_block
+        if view.attack == "lira" and (self.plan.audit_runs or 0) < needed:
+            self.leave_empty(scheme, view, f"lira needs --audit-runs {needed} or more")
+        else:
+            self._add(scheme, view, self._view(view))
+
+    def leave_empty(self, scheme: str, view: View, reason: str) -> None:
+        empty = [no_risk(metric, None, reason) for metric in ("auc", *FALSE_POSITIVE_RATES)]
+        self._add(scheme, view, [("overall", "", risk) for risk in empty])
+
+    def read_loss_gap(self, scheme: str) -> None:
+        self._add(scheme, View("outsider", "loss"), [("overall", "", self._loss_gap())])
+
+    def read_curve(self, scheme: str, view: View) -> None:
+        points = curve(self.sites.sum(Bin(view, OVERALL)))
+        self.curves += [(scheme, view.observer, *point) for point in points]
 
     def privacy_table(self) -> pd.DataFrame:
         return privacy_table(self.rows)
@@ -91,10 +109,6 @@ class Audit:
         self.rows += [(*head, scope, group, *vars(risk).values()) for scope, group, risk in figures]
 
     def _view(self, view: View) -> list[tuple[str, str, Risk]]:
-        needed = LIRA_BLOCKS * self.plan.audit_block
-        if view.attack == "lira" and (self.plan.audit_runs or 0) < needed:
-            note = f"lira needs --audit-runs {needed} or more"
-            return [("overall", "", no_risk(m, None, note)) for m in ("auc", *FALSE_POSITIVE_RATES)]
         figures = list(self._scope(view, OVERALL))
         figures += [("overall", "", precision_at(self.plan.prior, [risk for *_, risk in figures]))]
         for site, name in enumerate(self.sites.names):
@@ -118,7 +132,7 @@ class Audit:
         mean = Estimate.sum([total], [1 / gap.patients])
         return Risk("loss_gap", mean.value, *mean.symmetric(), gap.patients)
 
-    def _controls(self, scheme: str) -> None:
+    def read_controls(self, scheme: str) -> None:
         negative, positive = (
             next(self._scope(view, OVERALL))[2] for view in (NEGATIVE_CONTROL, POSITIVE_CONTROL)
         )

@@ -33,13 +33,16 @@ def cross_fitting(runs: int, block: int, patients: Ints) -> Iterator[tuple[Part,
     """(learn, score) parts that share no run and no patient; the scored ones cover everything.
 
     No two groups of patients learn from each other. Chance agreement between them would count
-    twice, and make intervals too narrow.
+    twice, and make intervals too narrow. A lone run can be split by patient only.
     """
     odd = np.arange(runs) // block % 2 == 1
     group = patients % _PATIENT_GROUPS
     for scored in range(_PATIENT_GROUPS):
         teachers = np.flatnonzero(np.isin((group - scored) % _PATIENT_GROUPS, (1, 2)))
         pupils = np.flatnonzero(group == scored)
+        if runs == 1:
+            yield Part(np.arange(1), teachers), Part(np.arange(1), pupils)
+            continue
         for half in (odd, ~odd):
             yield Part(np.flatnonzero(~half), teachers), Part(np.flatnonzero(half), pupils)
 

@@ -15,7 +15,7 @@ from crossward.site.attacks.references import exposure, lira, rmia, sum_of_refer
 
 _MOST_EXPOSED = 0.1
 # The positive control's memory of a training patient, in standard deviations between runs.
-_PLANTED_SHIFT = 4.0
+PLANTED_SHIFT = 4.0
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Suite:
         self, signals: Signals, false_coins: Bools, trained_on: Floats
     ) -> dict[View, Floats]:
         """`best` with coins that played no part in training, and on a model that memorises."""
-        shift = _PLANTED_SHIFT * (signals.final.std(0) + 1e-3) * (trained_on - 1)
+        shift = PLANTED_SHIFT * (signals.final.std(0) + 1e-3) * (trained_on - 1)
         planted = Signals(signals.final + shift, signals.log_likelihood + shift, {})
         misled = Suite(false_coins, self.block, self.neighbours)
         best = View("outsider", "best")

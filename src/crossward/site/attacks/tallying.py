@@ -54,11 +54,13 @@ def variation_of(effects: Iterable[Floats], group: Ints, groups: int) -> Variati
 
 def loss_gap(losses: Floats, member: Bools, site: Ints) -> Gap:
     """Each site's own gap, weighted by its patients. `site` is each patient's."""
-    patients = np.bincount(site)
+    # A site with no members, or no non-members, has no gap.
+    inside, outside = (np.bincount(site, side.sum(0)) > 0 for side in (member, ~member))
+    patients = np.bincount(site) * (inside & outside)
     total, effects = 0.0, np.zeros_like(losses)
     for sign, side in ((1, ~member), (-1, member)):
         count = np.bincount(site, side.sum(0))
         mean = ratio(np.bincount(site, (losses * side).sum(0)), count)
         total += sign * float(patients @ mean)
         effects += sign * side * (losses - mean[site]) * ratio(patients, count)[site]
-    return Gap(len(site), total, variation_of([effects], site, 1))
+    return Gap(int(patients.sum()), total, variation_of([effects], site, 1))

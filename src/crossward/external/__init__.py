@@ -1,0 +1,1 @@
+"""The membership audit of a model that was trained elsewhere."""
