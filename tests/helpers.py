@@ -41,6 +41,18 @@ def clinic(sizes=(90, 60, 45), seed=0, signal=1.5, classes=2):
     )
 
 
+def follow_up(sizes=(90, 60, 45), seed=0, uncensored=False):
+    """`clinic` with whole `days` to an event or to censoring. Sites differ in their baseline."""
+    frame, random = clinic(sizes, seed), np.random.default_rng([seed, 1])
+    hazard = np.exp(0.07 * (frame["age"] - 60) + 0.5 * frame["smoker"] + (frame["site"] == "h01"))
+    event, lost = (
+        np.ceil(random.exponential(40 / hazard)),
+        np.ceil(random.exponential(35, len(frame))),
+    )
+    frame = frame.assign(y=(event <= lost).astype(int), days=np.minimum(event, lost))
+    return frame.assign(**{"true days": event}) if uncensored else frame
+
+
 def figure(table, **where):
     """The one row of a tidy table that matches."""
     (row,) = table[(table[list(where)] == pd.Series(where)).all(axis=1)].itertuples()
@@ -101,6 +113,8 @@ class SeparateSites:
                 features=cohort.features[own].reset_index(drop=True),
                 outcome=cohort.outcome[own],
                 site=cohort.site[own],
+                quantity=None if cohort.quantity is None else cohort.quantity[own],
+                subgroups=cohort.subgroups[own] if len(cohort.subgroups) else cohort.subgroups,
                 patient=pd.factorize(cohort.patient[own])[0],
             )
             self.hosts.append(SimulatedSites(rows, plan, machine))

@@ -29,7 +29,7 @@ def command(tmp_path, monkeypatch, capsys):
 def test_a_study_writes_its_folder_and_its_model_predicts(command, tmp_path):
     status, output = command(STUDY)
     assert status == 0 and "fedavg" in output
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+    assert {path.name for path in (tmp_path / "out").iterdir()} >= {
         *("report.html", "plan.toml", "models"),
         *("history.csv", "utility.csv", "privacy.csv", "roc.csv", "settings.csv", "sites.csv"),
     }
@@ -41,18 +41,32 @@ def test_a_study_writes_its_folder_and_its_model_predicts(command, tmp_path):
 
 def test_results_are_replaced_only_on_request_and_other_files_never(command, tmp_path):
     command(STUDY)
-    (tmp_path / "out/notes.txt").write_text("mine")
+    (tmp_path / "out/models/fedavg/notes.txt").write_text("mine")
     before = (tmp_path / "out/utility.csv").read_text()
     status, output = command(f"{STUDY} --seed 1")
     assert status == 2 and "--overwrite" in output
     assert (tmp_path / "out/utility.csv").read_text() == before
     assert command(f"{STUDY} --schemes pooled --overwrite")[0] == 0
-    assert [path.name for path in (tmp_path / "out/models").iterdir()] == ["pooled"]
-    assert (tmp_path / "out/notes.txt").read_text() == "mine"
+    assert [path.parent.name for path in tmp_path.glob("out/models/*/model.json")] == ["pooled"]
+    assert (tmp_path / "out/models/fedavg/notes.txt").read_text() == "mine"
+
+
+def test_a_failed_overwrite_leaves_the_earlier_results_whole(command, tmp_path):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.glob("out/**/*") if path.is_file()}
+
+    command(STUDY)
+    (tmp_path / "out/sites.csv").unlink()
+    (tmp_path / "out/sites.csv").mkdir()
+    before = contents()
+    status, output = command(f"{STUDY} --seed 1 --overwrite")
+    assert status == 2 and "as they were" in output
+    assert contents() == before
 
 
 def test_overwrite_spares_a_folder_that_no_study_wrote(command, tmp_path):
-    (tmp_path / "out/models").mkdir(parents=True)
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/plan.toml").touch()
     status, output = command(f"{STUDY} --overwrite")
     assert status == 2 and "not a results folder" in output
 

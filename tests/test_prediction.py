@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers import COLUMNS, FIXED, clinic
+from helpers import COLUMNS, FIXED, clinic, follow_up
 from scipy.special import expit
 
 import crossward
@@ -71,3 +71,43 @@ def test_numbers_are_not_taken_for_dates_nor_fractions_for_bytes(tmp_path):
     results = crossward.study(tmp_path / "bytes.npz", sites=2, **FIXED, schemes="pooled")
     with pytest.raises(crossward.Refusal, match="trained on uint8"):
         crossward.predict(results.models["pooled"], tmp_path / "fractions.npz")
+
+
+def test_survival_gives_absolute_risk_only_with_a_baseline():
+    from lifelines import CoxPHFitter
+
+    frame = follow_up((300, 200))[["site", "y", "days", "age", "smoker"]]
+    # Without ties, Efron's baseline is Breslow's, which lifelines gives.
+    frame["days"] += np.random.default_rng(0).random(500) / 2
+    settings = {"time": "days", "horizon": 20.75, "weight_decay": 0, "audit_runs": 0}
+    model = crossward.study(frame, **COLUMNS, **settings, schemes="newton").models["newton"]
+    oracle = CoxPHFitter().fit(frame, "days", "y", strata="site")
+    expected = 1 - oracle.predict_survival_function(frame, times=[20.6]).iloc[0].sort_index()
+    np.testing.assert_allclose(
+        crossward.predict(model, frame)["risk_by_20.75"], expected, atol=0.01
+    )
+    new = frame.head(5).assign(site="a later site")
+    unseen, named = (crossward.predict(model, new, site=site) for site in (None, "h00"))
+    assert unseen["risk_by_20.75"].isna().all() and unseen["relative_hazard"].notna().all()
+    np.testing.assert_allclose(named["risk_by_20.75"], expected[:5], atol=0.01)
+
+
+def test_a_regression_predicts_in_the_outcomes_units():
+    frame = clinic().assign(y=lambda rows: 5000 + 30 * rows["age"] + rows["smoker"])
+    results = crossward.study(frame, **COLUMNS, schemes="fedavg", confirm="all", audit_runs=0)
+    table = crossward.predict(results.models["fedavg"], frame)
+    np.testing.assert_allclose(table["prediction"], frame["y"], rtol=0.01)
+
+
+def test_no_saved_model_holds_a_lone_patients_values():
+    frame = clinic((90, 60, 1)).assign(seldom=[187.0] + [np.nan] * 150)
+    results = crossward.study(frame, **COLUMNS, **FIXED, schemes="alone,ensemble,personalised")
+    assert results.models["alone"].sites == results.models["personalised"].sites == ("h00", "h01")
+    assert results.models["ensemble"].models.shares[0, 2] == 0
+    assert "h02" not in set(results.settings["site"])
+    assert not any((saved.models.scaling.centre == 187).any() for saved in results.models.values())
+
+
+def test_categories_coded_another_way_are_pointed_out(models):
+    with pytest.warns(UserWarning, match="No value of 'ward'"):
+        crossward.predict(models / "pooled", clinic().assign(ward="Ward A"))

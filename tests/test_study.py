@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import COLUMNS, FIXED, SeparateSites, clinic, figure
+from helpers import COLUMNS, FIXED, SeparateSites, clinic, figure, follow_up
 from torch import nn
 
 import crossward
@@ -13,7 +13,16 @@ from crossward.progress import Progress
 from crossward.site import jobs
 from crossward.site.machine import Machine
 
-TABLES = ("history", "utility", "privacy", "settings", "sites")
+TABLES = (
+    "history",
+    "utility",
+    "privacy",
+    "settings",
+    "sites",
+    "profile",
+    "coefficients",
+    "calibration",
+)
 
 
 def assert_same_tables(first, second, tolerance):
@@ -25,11 +34,25 @@ def assert_same_tables(first, second, tolerance):
         )
 
 
-def test_sites_that_hold_only_their_own_rows_give_the_same_study():
-    schemes = "alone,average,ensemble,transfer,cyclic,fedavg"
-    plan = crossward.Plan.of(**COLUMNS, schemes=schemes, folds=2, audit_runs=4, site_dropout=0.2)
-    simulated = crossward.study(clinic(), **plan.model_dump(exclude={"data"}))
-    cohort = load_cohort(plan, clinic())
+@pytest.mark.parametrize(
+    ("frame", "settings"),
+    [
+        (clinic(), {"schemes": "alone,average,ensemble,transfer,cyclic,fedavg"}),
+        (
+            clinic(),
+            {"schemes": "alone,scaffold,personalised,newton", "rounds": 3, "leave_site_out": True},
+        ),
+        (
+            follow_up(),
+            {"schemes": "alone,fedadam,newton", "rounds": 3, "time": "days", "horizon": 20},
+        ),
+    ],
+)
+def test_sites_that_hold_only_their_own_rows_give_the_same_study(frame, settings):
+    common = {"folds": 2, "audit_runs": 4, "site_dropout": 0.2, "subgroups": "ward"}
+    plan = crossward.Plan.of(**COLUMNS, **common, **settings)
+    simulated = crossward.study(frame, **plan.model_dump(exclude={"data"}))
+    cohort = load_cohort(plan, frame)
     with Machine() as machine:
         sites = SeparateSites(cohort, simulated.plan, machine)
         separate = run_study(simulated.plan, sites, Progress())

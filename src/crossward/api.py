@@ -9,10 +9,11 @@ import pandas as pd
 
 from crossward.data.cohort import Cohort
 from crossward.data.load import load_cohort
-from crossward.errors import refuse_if_any
+from crossward.errors import Refusal
 from crossward.folder import check_destination
 from crossward.plan import Plan
 from crossward.progress import Listener, Progress, silent
+from crossward.resolve import resolve
 from crossward.results import Results
 
 Data = str | Path | Sequence[str | Path] | pd.DataFrame | Mapping[str, pd.DataFrame] | Plan
@@ -40,6 +41,8 @@ def study(
         plan = data.changed(**settings)
     elif isinstance(data, str | Path) and Path(data).suffix.lower() == ".toml":
         plan = Plan.read(Path(data), **settings)
+    elif frames is None and not _are_paths([data] if isinstance(data, str | Path) else data):
+        raise Refusal(f"The data is a {type(data).__name__}. Give a path or a pandas data frame.")
     else:
         plan = Plan.of(data=data if frames is None else (), **settings)
     if out is not None:
@@ -50,31 +53,32 @@ def study(
     return results
 
 
+def _are_paths(data: object) -> bool:
+    return isinstance(data, list | tuple) and all(isinstance(item, str | Path) for item in data)
+
+
 def simulate(cohort: Cohort, progress: Progress, factory: Any = None) -> Results:
     """Runs the cohort's plan with every site on this machine."""
-    plan = cohort.plan.with_defaults(images=not isinstance(cohort.features, pd.DataFrame))
-    refuse_if_any(_conflicts(plan, cohort))
+    plan = resolve(cohort)
 
     # Imported late: a refusal should not wait for torch.
+    from crossward.dp.tradeoff import tradeoff_table
     from crossward.engine import run_study
     from crossward.runtime.simulated import SimulatedSites
     from crossward.site.machine import Machine
 
+    plans = {f"epsilon {e}": plan.changed(epsilon=() if e == "inf" else e) for e in plan.epsilon}
+    stretches = progress.divide(dict.fromkeys(plans, 1.0)) if len(plans) > 1 else {}
     with Machine(plan.jobs, plan.device) as machine:
-        results = run_study(plan, SimulatedSites(cohort, plan, machine, factory), progress, factory)
-    return replace(results, findings=cohort.findings + results.findings)
-
-
-def _conflicts(plan: Plan, cohort: Cohort) -> list[str]:
-    problems = []
-    runs, block = plan.audit_runs or 0, plan.audit_block
-    if (runs or plan.audit_released) and (runs < 2 * block or runs % block):
-        problems.append(
-            f"--audit-runs cannot be {runs}: runs come in sets of {block}, and an attack needs the "
-            f"target's set and one more. Use a multiple of {block} from {2 * block}."
-        )
-    if cohort.test is not None and plan.folds != 1:
-        problems.append("The file has its own test split, which is the hold-out: omit --folds.")
-    if plan.dropout and plan.model not in ("mlp", "cnn"):
-        problems.append(f"--dropout needs --model mlp or cnn, not {plan.model}.")
-    return problems
+        first, *others = [
+            run_study(
+                own,
+                SimulatedSites(cohort, own, machine, factory),
+                stretches.get(name, progress),
+                factory,
+            )
+            for name, own in (plans or {"": plan}).items()
+        ]
+    tradeoff = tradeoff_table([first, *others]) if others else first.tradeoff
+    findings = cohort.findings + first.findings
+    return replace(first, plan=plan, findings=findings, flow=cohort.flow, tradeoff=tradeoff)

@@ -1,16 +1,30 @@
 """The results folder."""
 
-import shutil
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 
 from crossward.errors import Refusal
+from crossward.plan import SchemeName
 from crossward.results import Results
 
-TABLES = ("history", "utility", "privacy", "roc", "settings", "sites")
-_OWN_FILES = {"report.html", "plan.toml", "models", *(f"{name}.csv" for name in TABLES)}
+_ALWAYS = ("history", "utility", "privacy", "settings", "sites")
+_WHERE_FILLED = (
+    *("roc", "tradeoff", "flow", "profile", "comparisons"),
+    *("calibration", "decisions", "coefficients", "sweep", "learning"),
+)
+_OWN_FILES = [
+    *("report.html", "plan.toml"),
+    *(f"{name}.csv" for name in _ALWAYS + _WHERE_FILLED),
+    *(
+        f"models/{s}/{file}"
+        for s in get_args(SchemeName)
+        for file in ("model.json", "weights.safetensors")
+    ),
+]
 
 
 def check_destination(folder: Path, overwrite: bool | None) -> None:
@@ -19,7 +33,8 @@ def check_destination(folder: Path, overwrite: bool | None) -> None:
     `overwrite` is None for a command that never overwrites.
     """
     try:
-        present = {path.name for path in folder.iterdir()} if folder.exists() else set()
+        there = folder.exists() or folder.is_symlink()
+        present = {path.name for path in folder.iterdir()} if there else set()
         ancestor = next(path for path in (folder, *folder.resolve().parents) if path.exists())
         tempfile.TemporaryFile(dir=ancestor).close()
     except OSError as error:
@@ -29,31 +44,48 @@ def check_destination(folder: Path, overwrite: bool | None) -> None:
     if present and not overwrite:
         replace = "" if overwrite is None else ", or pass --overwrite to replace the results in it"
         raise Refusal(f"{folder} exists and is not empty. Choose another --out{replace}.")
-    if present & _OWN_FILES and not {"report.html", "utility.csv"} <= present:
+    clashes = [name for name in _OWN_FILES if (folder / name).exists()]
+    if clashes and not {"report.html", "privacy.csv"} <= present:
         raise Refusal(
             f"{folder} is not a results folder, and --overwrite would replace its "
-            f"{', '.join(sorted(present & _OWN_FILES))}. Choose another --out."
+            f"{', '.join(clashes)}. Choose another --out."
         )
 
 
 def write_results(results: Results, folder: Path, overwrite: bool) -> None:
     """Everything is written aside first. Files in `folder` that no study writes are left alone."""
     check_destination(folder, overwrite)
-    folder.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=folder))
     try:
-        (draft / "plan.toml").write_text(results.plan.to_toml(), encoding="utf-8")
-        for name in TABLES:
-            write_csv(getattr(results, name), draft / f"{name}.csv")
-        for scheme, model in results.models.items():
-            model.save(draft / "models" / scheme)
-        (draft / "report.html").write_text(results.to_html(), encoding="utf-8")
-        if (folder / "models").exists():
-            (folder / "models").rename(draft / "replaced")
-        for name in sorted(_OWN_FILES):
-            (draft / name).replace(folder / name)
-    finally:
-        shutil.rmtree(draft)
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as scratch:
+            draft = Path(scratch, "new")
+            for scheme, model in results.models.items():
+                model.save(draft / "models" / scheme)
+            (draft / "plan.toml").write_text(results.plan.to_toml(), encoding="utf-8")
+            for name in _ALWAYS + _WHERE_FILLED:
+                if name in _ALWAYS or len(getattr(results, name)):
+                    write_csv(getattr(results, name), draft / f"{name}.csv")
+            (draft / "report.html").write_text(results.to_html(), encoding="utf-8")
+            _swap(folder, draft, Path(scratch, "old"))
+    except OSError as error:
+        raise Refusal(
+            f"The results could not be written to {folder}: {error}. Earlier results there are "
+            "as they were. Close any open file or free some space, and try again."
+        ) from None
+
+
+def _swap(folder: Path, new: Path, old: Path) -> None:
+    moves = [(folder / name, old / name) for name in _OWN_FILES if (folder / name).is_file()]
+    moves += [(new / name, folder / name) for name in _OWN_FILES if (new / name).exists()]
+    with ExitStack() as undo:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.rename(target)
+            undo.callback(target.rename, source)
+        undo.pop_all()
+    for scheme in (folder / "models").iterdir():
+        if scheme.name in get_args(SchemeName) and not any(scheme.iterdir()):
+            scheme.rmdir()
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

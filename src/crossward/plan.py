@@ -12,7 +12,20 @@ from crossward.errors import Refusal
 FORMAT_VERSION = 1
 MOST_ROUNDS = {"table": 30, "images": 15}
 
-SchemeName = Literal["alone", "pooled", "average", "ensemble", "transfer", "cyclic", "fedavg", "fedprox", "scaffold", "fedadam", "personalised", "newton"]
+SchemeName = Literal[
+    "alone",
+    "pooled",
+    "average",
+    "ensemble",
+    "transfer",
+    "cyclic",
+    "fedavg",
+    "fedprox",
+    "scaffold",
+    "fedadam",
+    "personalised",
+    "newton",
+]
 
 
 def _split_commas(value: Any) -> Any:
@@ -139,7 +152,11 @@ class Plan(BaseModel):
         "size", "Training", "Combine the sites' models by size, or as equal."
     )
     site_dropout: float = _setting(
-        0.0, "Training", "The chance that a site misses a round of fedavg or its variants.", ge=0, lt=1
+        0.0,
+        "Training",
+        "The chance that a site misses a round of fedavg or its variants.",
+        ge=0,
+        lt=1,
     )
     mu: float = _setting(0.1, "Training", "fedprox's pull towards the global model.", ge=0)
     server_rate: float | None = _setting(
@@ -154,7 +171,9 @@ class Plan(BaseModel):
     leave_site_out: bool = _setting(
         False, "Training", "Also train without each site, and evaluate there."
     )
-    sweep: bool = _setting(False, "Training", "Also try fedavg at nine local epochs and batch sizes.")
+    sweep: bool = _setting(
+        False, "Training", "Also try fedavg at nine local epochs and batch sizes."
+    )
     seed: int = _setting(0, "Training", "Fixes every random choice.", ge=0, lt=2**63)
 
     audit_runs: int | None = _setting(

@@ -11,7 +11,7 @@ from torch import nn
 
 import crossward
 from crossward.plan import Plan
-from crossward.prediction import probabilities
+from crossward.prediction import predictions
 from crossward.progress import Progress
 from crossward.protocol.runs import Scaling, Split
 from crossward.protocol.train import Update
@@ -74,6 +74,10 @@ def test_one_round_of_fedavg_is_parameter_averaging_and_two_are_not():
             models[scheme] = trained(course, [run(rounds=1), run(rounds=2)]).members[0]["0.weight"]
     torch.testing.assert_close(models["fedavg"][0], models["average"][0])
     assert not torch.allclose(models["fedavg"][1], models["average"][1], atol=1e-3)
+
+
+def probabilities(*arguments):
+    return np.exp(predictions(*arguments))
 
 
 def test_an_ensemble_averages_probabilities():

@@ -7,7 +7,7 @@ import crossward
 from crossward.progress import Progress
 from crossward.protocol.runs import Settings, Split, Subset
 from crossward.protocol.train import Differences
-from crossward.training.fitting import fit
+from crossward.training.fitting import Agenda, fit
 from crossward.training.tuning import beats_by_a_standard_error, tune
 
 
@@ -36,8 +36,10 @@ def test_given_settings_are_used_as_given():
     results = crossward.study(
         clinic(), **COLUMNS, schemes="all", rounds=4, learning_rate=0.0123, audit_runs=0
     )
-    assert set(results.settings["rounds"]) == {4}
-    assert set(results.settings["learning_rate"]) == {0.0123}
+    stepping = results.settings.query("scheme != 'newton'")
+    assert stepping["scheme"].nunique() == 11
+    assert set(stepping["rounds"]) == {4}
+    assert set(stepping["learning_rate"]) == {0.0123}
 
 
 def test_an_overfitting_model_is_stopped_early():
@@ -62,7 +64,7 @@ def test_patients_outside_a_run_do_not_shape_its_model(scheme, split):
         with course_of(
             frame, scheme, model="mlp", hidden=8, audit_runs=4, folds=2, **rates
         ) as course:
-            fitted = fit(course, Progress())
+            fitted = fit(course, Agenda.whole(course), Progress())
             training, _ = course.sites._host._records.patients.roles(split)
         n = [subset.split for subset in fitted.models.subsets].index(split)
         weights = {name: tensor[n] for name, tensor in fitted.models.members[0].items()}

@@ -8,6 +8,7 @@ import typer
 from rich.console import Console
 
 import crossward
+from crossward.cli.audit import audit
 from crossward.cli.display import progress_bar
 from crossward.cli.export import export
 from crossward.cli.options import given, with_plan_options
@@ -60,13 +61,15 @@ def predict(
     data: Annotated[Path, typer.Argument(help="The new rows or images.")],
     out: Annotated[Path, typer.Option(help="The CSV to write.")],
     site: Annotated[
-        str | None, typer.Option(help="For alone: the site whose model to use.")
+        str | None, typer.Option(help="The site whose own model, or baseline hazard, to use.")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Apply a saved model, preprocessing included, to a new file."""
     from crossward.folder import csv_text
 
+    if out.exists() and data.exists() and out.samefile(data):
+        raise Refusal(f"--out {out} is the data itself. Choose another file.")
     table = crossward.predict(model, data, site=site)
     _write(out, overwrite, csv_text(table))
     typer.echo(f"Wrote {len(table):,} predictions to {out}")
@@ -87,14 +90,18 @@ def paper(
     only: Annotated[str, typer.Option(help="Only these runs, such as pooled,audit.")] = "",
     rounds: Annotated[int | None, typer.Option(help="Cut every run short at this round.")] = None,
     seed: Annotated[int, typer.Option(help="Fixes every random choice.")] = 0,
+    table: Annotated[
+        Path | None, typer.Option(help="Shokri's Location data, for the run `claims`.")
+    ] = None,
 ) -> None:
     """Rerun Bogdanova et al. 2020 on CIFAR-10."""
     from crossward.paper.rerun import rerun_paper
 
     names = [name.strip() for name in only.split(",") if name.strip()]
     with progress_bar() as listener:
-        summary = rerun_paper(out, data, names, rounds, seed, listener)
-    typer.echo(summary.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
+        summary = rerun_paper(out, data, names, rounds, seed, table, listener)
+    if len(summary):
+        typer.echo(summary.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
     typer.echo(f"\nTables and figures: {out}")
 
 
@@ -111,6 +118,9 @@ def plan(
 
     _write(out, overwrite, draft_plan(crossward.Plan.of(data=data, **given(settings)), out.parent))
     typer.echo(f"Wrote {out}. Edit it, then run: crossward study {out} --out results")
+
+
+app.command()(audit)
 
 
 def _write(out: Path, overwrite: bool, text: str) -> None:

@@ -26,6 +26,9 @@ class Estimate:
             sum(variances) ** 2 / noise if noise else sum(part.freedom for part in parts),
         )
 
+    def widened(self, factor: float) -> Self:
+        return type(self)(self.value, self.variance * factor, self.freedom)
+
     @property
     def _quantile(self) -> float:
         return float(stdtrit(self.freedom, 0.975))

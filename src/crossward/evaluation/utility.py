@@ -1,147 +1,127 @@
-"""The utility table: each scheme's figures by site, as `mean` and `overall`, and its gains."""
+"""How well each scheme predicts: the utility table and the tables beside it."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import permutations
 
-import numpy as np
 import pandas as pd
 
-from crossward.arrays import Floats, ratio
-from crossward.evaluation.intervals import Estimate, shared_training_factor
-from crossward.evaluation.ranking import auc_within_folds
+from crossward.evaluation.by_site import BySite
+from crossward.evaluation.calibration import calibration_points, net_benefits
+from crossward.evaluation.intervals import shared_training_factor
+from crossward.evaluation.metrics import metrics_for
+from crossward.evaluation.overall import Overall, select
+from crossward.evaluation.rows import Measured, Row, together, utility_table
+from crossward.plan import Plan
 from crossward.protocol.describe import Census
-from crossward.protocol.evaluate import (
-    METRICS,
-    Figure,
-    Grid,
-    ScoreMoments,
-    Spread,
-    Summarise,
-    Total,
-)
+from crossward.protocol.evaluate import Score, ScoreMoments, Selection
+from crossward.protocol.runs import Models
 from crossward.protocol.sites import Sites
+from crossward.schema import Schema
 
-COLUMNS = [
-    "scheme",
-    "scope",
-    "group",
-    "metric",
-    "value",
-    "low",
-    "high",
-    "patients",
-    "events",
-    "note",
-]
-_PROPORTIONS = ("auc", "accuracy")
-_NOT_FINITE = "the model's predictions are not finite"
-
-Row = tuple[object, ...]
+# With one site's count suppressed, these over all sites would give it away by subtraction.
+_COUNTS = ("accuracy", "sensitivity", "specificity", "net_benefit")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evaluation:
     sites: Sites
-    scored: dict[str, ScoreMoments]
-    """The schemes whose held-out predictions the sites keep."""
-    folds: int
-    min_cell: int
+    plan: Plan
+    schema: Schema
+    subgroups: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    overlap: float = 1.0
+    scored: dict[str, ScoreMoments] = field(default_factory=dict)
+    unseen: dict[str, str] = field(default_factory=dict)
+    """The name of each scheme's predictions at the sites that it left out."""
 
-    def table(self) -> pd.DataFrame:
-        request = Summarise(list(self.scored))
-        summaries = [self.sites.ask(site, request) for site in range(len(self.sites.names))]
-        censuses = [summary.census for summary in summaries]
-        rows: list[Row] = []
-        for scheme in self.scored:
-            for metric in METRICS:
-                figures = [summary.figures[metric] for summary in summaries]
-                rows += self._site_rows(scheme, metric, figures, censuses, gain=False)
-                if scheme != "alone" and "alone" in self.scored:
-                    rows += self._site_rows(scheme, metric, figures, censuses, gain=True)
-            rows += self._overall_rows(scheme, _together(censuses))
-        return pd.DataFrame(rows, columns=COLUMNS).astype({"patients": "Int64", "events": "Int64"})
-
-    def _site_rows(
-        self, scheme: str, metric: str, figures: list[Figure], censuses: list[Census], gain: bool
-    ) -> Iterator[Row]:
-        contrast = np.array([name == scheme for name in self.scored], dtype=float)
-        if gain:
-            contrast[list(self.scored).index("alone")] = -1
-            contrast *= 1 if metric in _PROPORTIONS else -1
-        label = f"{metric}_gain" if gain else metric
-        counted = []
-        for site, figure, census in zip(self.sites.names, figures, censuses, strict=True):
-            estimate = self._estimate(figure, contrast, floor=gain and metric in _PROPORTIONS)
-            cells = self._cells(label, estimate, figure.cases, census, figure.note)
-            yield (scheme, "site", site, *cells)
-            # A note depends on the outcomes alone, so every scheme has the same sites.
-            if not figure.note:
-                counted.append((estimate, census, figure.cases))
-        together = _together([census for _, census, _ in counted])
-        mean, note = Estimate(math.nan, 0, 1), "no site has this figure"
-        if together.patients:
-            weights = [(census.patients or 0) / together.patients for _, census, _ in counted]
-            mean = Estimate.sum([estimate for estimate, _, _ in counted], weights)
-            left_out = len(figures) - len(counted)
-            note = f"over {len(counted)} of {len(figures)} sites" if left_out else ""
-        cases = sum(cases for _, _, cases in counted)
-        yield (scheme, "mean", "", *self._cells(label, mean, cases, together, note))
-
-    def _estimate(self, figure: Figure, contrast: Floats, floor: bool) -> Estimate:
-        used = contrast != 0
-        weights = contrast[used]
-        variance = max(float(weights @ figure.covariance[np.ix_(used, used)] @ weights), 0.0)
-        if floor and figure.cases:
-            # Two models that agree on every patient here may yet differ on the next one.
-            variance = max(variance, (0.5 / figure.cases) ** 2)
-        return Estimate(
-            float(weights @ figure.values[used]),
-            variance * shared_training_factor(self.folds),
-            max(figure.cases - 1, 1),
+    def __post_init__(self) -> None:
+        self.metrics = metrics_for(self.schema, self.plan)
+        self._inflation = shared_training_factor(self.plan.folds or 1)
+        self._overall = Overall(
+            self.sites, self.metrics, self._inflation * self.overlap, self.plan.min_cell
         )
 
-    def _overall_rows(self, scheme: str, census: Census) -> Iterator[Row]:
-        moments = self.scored[scheme]
-        centre = ratio(moments.total, moments.rows)
-        spread = np.sqrt(np.maximum(ratio(moments.squares, moments.rows) - centre**2, 1e-18))
-        grid = Grid(centre, spread)
-        totals = self.sites.sum(Total(scheme, grid))
-        means = ratio(totals.totals, totals.rows, np.nan)
-        aucs, influence = auc_within_folds(totals.histogram)
-        rarer = totals.patients.min(1)
-        usable = (rarer >= self.min_cell) & ~np.isnan(aucs)
-        weights = ratio(usable, usable.sum())
-        influence = np.nan_to_num(influence) * weights[:, None, None, None]
-        variances = self.sites.sum(Spread(scheme, grid, totals.rows, means, influence))
-        auc = aucs[usable].mean() if usable.any() and np.isfinite(centre).all() else np.nan
-        patients = census.patients or 0
-        for metric, value, variance in zip(METRICS, [auc, *means], variances, strict=True):
-            cases = min(int(rarer[usable].sum()), patients) if metric == "auc" else patients
-            inflated = variance * shared_training_factor(self.folds)
-            estimate = Estimate(float(value), float(inflated), max(cases - 1, 1))
-            note = "" if cases else "too few patients to evaluate"
-            yield (scheme, "overall", "", *self._cells(metric, estimate, cases, census, note))
+    def add(self, scheme: str, models: Models) -> None:
+        self.scored[scheme] = self.sites.sum(Score(scheme, models))
+        if any(subset.split.kind == "without" for subset in models.subsets):
+            self.unseen[scheme] = f"{scheme} unseen"
+            self.sites.sum(Score(self.unseen[scheme], models, "without"))
 
-    def _cells(self, metric: str, estimate: Estimate, cases: int, census: Census, note: str) -> Row:
-        if not math.isfinite(estimate.value):
-            reason = _NOT_FINITE if cases else note
-            return (metric, math.nan, math.nan, math.nan, census.patients, census.events, reason)
-        if metric in _PROPORTIONS:
-            bounds = estimate.proportion(cases / shared_training_factor(self.folds))
-        else:
-            bounds = estimate.symmetric() if metric.endswith("_gain") else estimate.positive()
-        return (metric, estimate.value, *bounds, census.patients, census.events, note)
+    def headline(self, name: str) -> Row:
+        """The primary metric's name, mean and interval, for predictions that the sites keep."""
+        primary = self.metrics[0]
+        return (primary.name, *self._by_site([name]).mean(name, primary).cells(primary)[:3])
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        by_site, primary = self._by_site(list(self.scored)), self.metrics[0]
+        rows: list[Row] = []
+        points: list[Row] = []
+        benefits: list[Row] = []
+        event = len(self.schema.classes) == 2
+        hidden = sum(bool(c.patients) and c.events is None for c in by_site.censuses) * event == 1
+        for scheme, moments in self.scored.items():
+            rows += [row for metric in self.metrics for row in by_site.rows(scheme, metric)]
+            selection = select(scheme, moments)
+            totals = self._overall.totals(selection)
+            measured = self._overall.measure(selection, totals, together(by_site.censuses))
+            rows += self._rows((scheme, "overall", ""), measured, hidden)
+            rows += self._subgroup_rows(selection)
+            if len(totals.sides) == 1:
+                groups = calibration_points(totals.profile, event, self.plan.min_cell)
+                points += [(scheme, *point) for point in groups]
+            if event and not hidden and totals.sides.min() >= self.plan.min_cell:
+                for name in ([] if benefits else ["treat all"]) + [scheme]:
+                    benefits += [(name, *p) for p in net_benefits(totals.profile, name != scheme)]
+        differences = [
+            (a, b, primary.name, *by_site.mean(a, primary, b).cells(primary, True)[:3])
+            for a, b in permutations(self.scored, 2)
+        ]
+        bounds = ["low", "high"]
+        return {
+            "utility": utility_table(rows + list(self._unseen_rows())),
+            "comparisons": pd.DataFrame(
+                differences, columns=["scheme", "other", "metric", "value", *bounds]
+            ),
+            "calibration": pd.DataFrame(
+                points, columns=["scheme", "predicted", "observed", *bounds, "rows"]
+            ),
+            "decisions": pd.DataFrame(benefits, columns=["scheme", "threshold", "net_benefit"]),
+        }
 
-def _together(censuses: list[Census]) -> Census:
-    """A total that would give a suppressed count away, by subtraction, is suppressed too."""
-    shown = [census for census in censuses if census.patients]
-    if not shown:
-        return Census(None, None, None)
-    known = all(census.events is not None for census in shown)
-    return Census(
-        sum(census.patients or 0 for census in shown),
-        sum(census.rows or 0 for census in shown),
-        sum(census.events or 0 for census in shown) if known else None,
-    )
+    def _by_site(self, names: list[str]) -> BySite:
+        return BySite(self.sites, names, self._inflation, self.overlap)
+
+    def _rows(self, head: Row, measured: dict[str, Measured], hide_counts: bool) -> Iterator[Row]:
+        for metric in self.metrics:
+            own = measured[metric.name]
+            if hide_counts and own.cases and metric.name in _COUNTS:
+                own = own._replace(cases=0, note="it would give a suppressed count away")
+            yield (*head, metric.name, *own.cells(metric))
+
+    def _subgroup_rows(self, everyone: Selection) -> Iterator[Row]:
+        min_cell = self.plan.min_cell
+        for column, levels in self.subgroups.items():
+            selections = [replace(everyone, subgroup=(column, n)) for n in range(len(levels))]
+            totals = [self._overall.totals(selection) for selection in selections]
+            unlisted = self._overall.totals(everyone).patients - sum(t.patients for t in totals)
+            # One small count, beside the others and their total, is no secret.
+            few_patients = any(0 < n < min_cell for n in (unlisted, *(t.patients for t in totals)))
+            few_events = few_patients or any(
+                0 < count < min_cell for t in totals for count in (t.events, t.patients - t.events)
+            )
+            event = len(self.schema.classes) == 2
+            for level, selection, own in zip(levels, selections, totals, strict=True):
+                events = own.events if event and not few_events else None
+                census = Census(None if few_patients else own.patients, None, events)
+                measured = self._overall.measure(selection, own, census)
+                head = (everyone.name, "subgroup", f"{column} = {level}")
+                yield from self._rows(head, measured, event and few_events)
+
+    def _unseen_rows(self) -> Iterator[Row]:
+        if self.unseen:
+            by_site = self._by_site([*self.unseen.values(), *({"alone"} & set(self.scored))])
+            # A new site has no baseline hazard, so survival has only its ranking.
+            metrics = self.metrics[:1] if self.schema.task == "survival" else self.metrics
+            for scheme, name in self.unseen.items():
+                for metric in metrics:
+                    yield from by_site.rows(name, metric, scheme, "unseen_")

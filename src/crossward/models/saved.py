@@ -22,7 +22,17 @@ FORMAT_VERSION = 1
 # A frozen model carries its backbone, so that it needs no network and can meet no other weights.
 _BACKBONE = "backbone.safetensors"
 # What `predict` needs of the plan. The rest, such as file paths, does not travel with a model.
-_KEPT_SETTINGS = {"model", "hidden", "site", "patient", "missing", "columns", "image", "dictionary", "horizon"}
+_KEPT_SETTINGS = {
+    "model",
+    "hidden",
+    "site",
+    "patient",
+    "missing",
+    "columns",
+    "image",
+    "dictionary",
+    "horizon",
+}
 
 
 class _Description(BaseModel):
@@ -54,7 +64,11 @@ class SavedModel:
             tensors["shares"] = torch.from_numpy(models.shares)
         plan = Plan.of(**self.plan.model_dump(include=_KEPT_SETTINGS))
         description = _Description(
-            scheme=self.scheme, plan=plan, data_schema=self.schema, sites=self.sites, baselines=self.baselines
+            scheme=self.scheme,
+            plan=plan,
+            data_schema=self.schema,
+            sites=self.sites,
+            baselines=self.baselines,
         ).model_dump(mode="json", exclude_none=True)
         description["plan"] = plan.model_dump(mode="json", exclude_unset=True)
         folder.mkdir(parents=True)
@@ -81,7 +95,12 @@ class SavedModel:
                 "Name a folder such as RESULTS/models/fedavg, as a study wrote it."
             ) from None
         return cls(
-            description.scheme, description.plan, description.data_schema, models, description.sites, description.baselines
+            description.scheme,
+            description.plan,
+            description.data_schema,
+            models,
+            description.sites,
+            description.baselines,
         )
 
 

@@ -12,7 +12,7 @@ from crossward.evaluation.intervals import Estimate
 from crossward.models.saved import SavedModel
 from crossward.paper.cifar import CLASSES, Cifar
 from crossward.paper.protocol import members, non_members, shadow_members
-from crossward.prediction import probabilities
+from crossward.prediction import predictions
 from crossward.randomness import key
 from crossward.site.attacks.shokri import Lesson, Recipe, shokri_scores
 from crossward.site.attacks.tallying import Scored
@@ -32,8 +32,8 @@ def attack(
     )
     rows = np.r_[members(cifar), non_members(cifar)]
     member = np.isin(rows, members(cifar))
-    vectors = [probabilities(shadows, cifar.images, shadow_rows)]
-    vectors += [probabilities(target, cifar.images, [rows]) for target in targets.values()]
+    vectors = [predictions(shadows, cifar.images, shadow_rows)]
+    vectors += [predictions(target, cifar.images, [rows]) for target in targets.values()]
 
     labels = cifar.labels[np.concatenate(shadow_rows + [rows] * len(targets))]
     learnt = np.arange(len(labels)) < len(learnt_member)
@@ -43,7 +43,7 @@ def attack(
     ]
     truth = np.r_[learnt_member, np.tile(member, len(targets))]
     with Machine() as machine:
-        scores = shokri_scores(machine, np.concatenate(vectors), truth, lessons, _ATTACK)
+        scores = shokri_scores(machine, np.exp(np.concatenate(vectors)), truth, lessons, _ATTACK)
     table: list[Row] = []
     for name, own in zip(targets, scores[~learnt].reshape(len(targets), -1), strict=True):
         table += [

@@ -34,6 +34,11 @@ GRID = {
 }
 TRAINING_RUNS = ALTERNATIVES | GRID
 ATTACKED = ("pooled_dropout", "pooled", "ensemble", "cyclic", "fedavg_E1_B32", "fedavg_E3_B32")
+STRONG_AUDITS = {
+    f"audit_{name}": TRAINING_RUNS[name].changed(audit_runs=8)
+    for name in ("pooled", "fedavg_E1_B32")
+}
+"""Claim 4 under Crossward's own audit. They are no part of the paper, and run only when named."""
 SHADOW_PLAN = _RECIPE.changed(schemes="alone", rounds=_SHADOW_EPOCHS)
 
 
@@ -80,5 +85,5 @@ def _cohort(cifar: Cifar, plan: Plan, training: list[Ints], test: list[Ints]) ->
         site=site,
         patient=np.arange(len(rows)),
         test=np.arange(len(rows)) >= sum(map(len, training)),
-        plan=plan.changed(sites=len(training)),
+        plan=plan,
     )

@@ -1,6 +1,6 @@
 """`crossward paper`: trains the runs that are not yet done, then gathers tables and figures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -11,14 +11,16 @@ from crossward.folder import write_csv
 from crossward.models.saved import SavedModel
 from crossward.paper import protocol
 from crossward.paper.cifar import Cifar, load_cifar
+from crossward.paper.claims import load_table, try_claims
 from crossward.paper.figures import draw_figures
 from crossward.paper.journal import Journal
 from crossward.paper.membership import attack
-from crossward.paper.protocol import ATTACKED, SHADOW_PLAN, TRAINING_RUNS
+from crossward.paper.protocol import ATTACKED, SHADOW_PLAN, STRONG_AUDITS, TRAINING_RUNS
 from crossward.plan import Plan
 from crossward.progress import Listener, Progress, silent
 
-RUNS = (*TRAINING_RUNS, "audit")
+PLANS = TRAINING_RUNS | STRONG_AUDITS
+RUNS = (*PLANS, "audit", "claims")
 
 
 def rerun_paper(
@@ -27,54 +29,66 @@ def rerun_paper(
     only: Sequence[str] = (),
     rounds: int | None = None,
     seed: int = 0,
+    table: Path | None = None,
     progress: Listener = silent,
 ) -> pd.DataFrame:
     """Returns each finished run's peak and final accuracy, and its mean attack precision."""
-    refuse_if_any(
-        [
-            f"--only: '{n}' is not a run. Choose from {', '.join(RUNS)}."
-            for n in only
-            if n not in RUNS
-        ]
-    )
+    problems = [
+        f"--only: '{n}' is not a run. Choose from {', '.join(RUNS)}." for n in only if n not in RUNS
+    ]
+    if "claims" in only and table is None:
+        problems.append("The run `claims` needs the Location data: give it with --table.")
+    refuse_if_any(problems)
     Plan.of(rounds=rounds, seed=seed)
+    wanted = list(only or [*TRAINING_RUNS, "audit", *["claims"] * bool(table)])
+    location = load_table(table) if table and "claims" in wanted else None
     cifar = data if isinstance(data, Cifar) else load_cifar(data)
     journal = Journal(out, {"data": cifar.digest(), "rounds": rounds, "seed": seed})
-    wanted = list(only or RUNS)
-    plans = {name: TRAINING_RUNS[name] for name in wanted if name in TRAINING_RUNS}
+
+    plans = {name: PLANS[name] for name in wanted if name in PLANS}
     if "audit" in wanted:
-        plans |= {name: TRAINING_RUNS[name] for name in ATTACKED} | {"shadows": SHADOW_PLAN}
+        plans |= {name: PLANS[name] for name in ATTACKED} | {"shadows": SHADOW_PLAN}
     plans = {
         name: plan.changed(seed=seed, rounds=min(filter(None, (plan.rounds, rounds))))
         for name, plan in plans.items()
         if not journal.has(name)
     }
     costs = {name: _epochs(plan) for name, plan in plans.items()}
-    for name, stretch in Progress(progress).divide(costs).items():
+    stretches = Progress(progress).divide(costs | ({} if location is None else {"claims": 12}))
+    for name, plan in plans.items():
         cohort = protocol.shadow_cohort if name == "shadows" else protocol.study_cohort
-        journal.record(name, simulate(cohort(cifar, plans[name]), stretch).save)
+        journal.record(name, simulate(cohort(cifar, plan), stretches[name]).save)
     if "audit" in wanted and not journal.has("audit"):
         targets = {name: _model(journal, name) for name in ATTACKED}
         privacy = attack(cifar, _model(journal, "shadows"), targets, seed)
         journal.record("audit", lambda folder: write_csv(privacy, folder / "privacy.csv"))
+    if location is not None:
+        write_csv(try_claims(location, rounds, seed, stretches["claims"]), out / "claims.csv")
     return _gather(journal)
 
 
 def _epochs(plan: Plan) -> float:
     assert plan.rounds
-    return plan.rounds * (0.5 if plan.cyclic_round == "epoch" else plan.local_epochs)
+    repeats = 1 + (plan.audit_runs or 0) / 2
+    return repeats * plan.rounds * (0.5 if plan.cyclic_round == "epoch" else plan.local_epochs)
 
 
 def _model(journal: Journal, run: str) -> SavedModel:
     return SavedModel.load(next((journal.path(run) / "models").iterdir()))
 
 
+def _joined(journal: Journal, runs: Iterable[str], name: str) -> pd.DataFrame | None:
+    """The finished runs' tables, under the runs' names."""
+    paths = {run: journal.path(run) / name for run in runs if journal.has(run)}
+    tables = [pd.read_csv(path).assign(scheme=run) for run, path in paths.items()]
+    return pd.concat(tables) if tables else None
+
+
 def _gather(journal: Journal) -> pd.DataFrame:
-    history = pd.concat(
-        pd.read_csv(journal.path(name) / "history.csv").assign(scheme=name)
-        for name in TRAINING_RUNS
-        if journal.has(name)
-    )
+    if (strong := _joined(journal, STRONG_AUDITS, "privacy.csv")) is not None:
+        write_csv(strong[strong["scope"] == "overall"], journal.folder / "strong_audit.csv")
+    if (history := _joined(journal, TRAINING_RUNS, "history.csv")) is None:
+        return pd.DataFrame()
     write_csv(history, journal.folder / "history.csv")
     accuracy = history[history["metric"] == "val_accuracy"].set_index("round")
     summary = accuracy.groupby("scheme", sort=False)["value"].agg(

@@ -15,6 +15,7 @@ Observers = dict[str, tuple[str, ...]]
 
 `before` is the model that a site receives, `local` the one it sends, and `others` the average of
 all sites but the insider. `local step` and `others step` are their changes from `before`.
+`leverage` is how much of a record's direction the site's Hessian covers.
 """
 
 

@@ -62,3 +62,12 @@ class Moments:
 @dataclass(frozen=True)
 class Tally(Request[Moments]):
     subsets: list[Subset]
+
+
+ProfileRow = tuple[str, str, str, float]
+"""Feature, level, statistic, and its value or NaN."""
+
+
+@dataclass(frozen=True)
+class Profile(Request[list[ProfileRow]]):
+    pass

@@ -1,30 +1,30 @@
 """Requests that measure how well models predict held-out patients."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from crossward.arrays import Floats, Ints
 from crossward.protocol.describe import Census
 from crossward.protocol.runs import Models
 from crossward.protocol.sites import Request
 
-ROW_METRICS = ("accuracy", "log_loss", "brier")
-METRICS = ("auc", *ROW_METRICS)
-
 
 @dataclass(frozen=True)
 class ScoreMoments:
+    """Of the scores: the log odds of each ranked class or of the event, or the predicted value."""
+
     rows: float
     total: Floats
-    """Of each ranked class's log odds."""
     squares: Floats
 
 
 @dataclass(frozen=True)
 class Score(Request[ScoreMoments]):
-    """The site predicts each fold's held-out rows, and keeps the predictions under `name`."""
+    """The site predicts its held-out rows with the runs of one kind, and keeps the predictions."""
 
     name: str
     models: Models
+    kind: Literal["fold", "without"] = "fold"
 
 
 @dataclass(frozen=True)
@@ -51,37 +51,52 @@ class Summarise(Request[Summary]):
 
 
 @dataclass(frozen=True)
-class Grid:
-    """Where each ranked class's scores lie, so that fixed bins can resolve them."""
+class Selection:
+    """One name's predictions for everyone, or for one subgroup."""
 
+    name: str
     centre: Floats
     spread: Floats
+    """Where the scores lie, so that fixed bins can resolve them."""
+    subgroup: tuple[str, int] | None = None
 
 
 @dataclass(frozen=True)
 class Totals:
-    rows: float
-    totals: Floats
-    """Of ROW_METRICS."""
-    histogram: Ints
-    """[ranked classes, folds, outcome, bins]."""
-    patients: Ints
-    """[ranked classes, outcome]."""
+    rows: int
+    patients: int
+    events: int
+    sides: Ints
+    """[scores, 2]: the patients without and with the outcome that each score is for."""
+    sums: dict[str, float]
+    """Of each row statistic."""
+    histogram: Floats
+    """[scores, folds, outcome, bins], weighted."""
+    score_sums: Floats
+    """[scores, bins], weighted."""
+    profile: Floats
+    """In the first score's bins: rows, and sums of weight, prediction, outcome and its square."""
 
 
 @dataclass(frozen=True)
 class Total(Request[Totals]):
-    name: str
-    grid: Grid
+    selection: Selection
 
 
 @dataclass(frozen=True)
-class Spread(Request[Floats]):
-    """The sum of the patients' squared influence on each of METRICS, taken over all sites."""
+class Spread(Request[dict[str, float]]):
+    """For each metric, the sum of the patients' squared influence on it."""
 
-    name: str
-    grid: Grid
-    rows: float
-    means: Floats
-    influence: Floats
-    """Of one row on AUC, shaped as the histogram."""
+    selection: Selection
+    means: dict[str, float]
+    rows: int
+    tables: dict[str, Floats]
+    """For the metrics of the histogram, one row's influence, shaped as it is."""
+
+
+@dataclass(frozen=True)
+class Baseline(Request[float | None]):
+    """The site's cumulative hazard at the plan's horizon, for a score of 0 from one run."""
+
+    models: Models
+    run: int

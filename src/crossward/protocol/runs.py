@@ -112,6 +112,8 @@ class Models:
     shares: Floats | None = None
     """[runs, members], where there are several members."""
     kept: str | None = None
+    slots: Ints | None = None
+    """[runs, sites]: at a site, where in `members` its own model of each run is."""
 
 
 def take(weights: Weights, runs: Sequence[int] | Ints) -> Weights:

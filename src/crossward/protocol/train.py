@@ -33,6 +33,16 @@ class Observation:
 
 
 @dataclass(frozen=True)
+class Adaptation:
+    """The kept model moves as the given weights have moved, and then trains on."""
+
+    rate: float
+    """Adam's learning rate at one step an epoch."""
+    precision: float
+    """Of the prior on each weight's difference from the given one."""
+
+
+@dataclass(frozen=True)
 class Train(Request[Update]):
     name: str
     """The scheme's."""
@@ -41,6 +51,9 @@ class Train(Request[Update]):
     active: Bools
     round: int
     epochs: int
+    batch_size: int
+    passes: int
+    """How many times the scheme asks for these epochs in a round. DP's noise allows for it."""
     weights: Weights | None
     """None goes on from the state kept under `name`."""
     optimiser: Weights | None = None
@@ -51,6 +64,11 @@ class Train(Request[Update]):
     """None sends no weights back."""
     absence: float = 0.0
     """The chance that the site sits a run's round out."""
+    pull: float = 0.0
+    """FedProx's mu."""
+    control: Weights | None = None
+    """SCAFFOLD's shared control variate. The site's new one comes back as the optimiser."""
+    adaptation: Adaptation | None = None
     observation: Observation | None = None
 
 

@@ -24,6 +24,7 @@ class State:
     optimiser: Weights | None = None
     shares: Floats | None = None
     kept: str | None = None
+    converged: bool = False
 
 
 @dataclass
@@ -37,6 +38,8 @@ class Stack:
     runs: list[Run]
     scaling: Scaling
     watch: Watch = field(default_factory=lambda: Watch(OUTSIDER, False, ()))
+    passes: int = 1
+    steps_taken: int = 0
     failures: dict[int, list[int]] = field(default_factory=dict)
     """The runs that stopped at their last good model, each with the sites where it failed."""
 
@@ -45,19 +48,21 @@ class Stack:
         return np.array([round <= r.settings.rounds and n not in self.failures for n, r in runs])
 
     def request(self, round: int, weights: Weights | None, **details: Any) -> Train:
-        active, epochs = self.active(round), self.plan.local_epochs
-        request = replace(
-            Train(self.name, self.runs, self.scaling, active, round, epochs, weights), **details
+        plan = self.plan
+        work = (plan.local_epochs, plan.batch_size, self.passes)
+        request = Train(
+            self.name, self.runs, self.scaling, self.active(round), round, *work, weights
         )
+        request = replace(request, **details)
         observation = self.watch.observation(request.runs, request.active, round)
         return replace(request, observation=observation)
 
-    def average(self, request: Train, previous: Weights) -> Weights:
-        """Has every site train, and gives the mean of their models."""
+    def exchange(self, request: Train, previous: Weights) -> Update:
+        """Has every site train, and gives the sum of their updates."""
         update = self.checked(self.sites.sum(request))
         if request.observation:
             self._show_insiders(update, request.observation, previous)
-        return mean_or(update.weights, update.share, previous)
+        return update
 
     def _show_insiders(self, update: Update, observation: Observation, previous: Weights) -> None:
         """An insider takes its own part out of the mean. Its own patients are not scored."""
@@ -78,7 +83,9 @@ class Stack:
 
     def models(self, state: State) -> Models:
         subsets = [run.subset for run in self.runs]
-        return Models(subsets, self.scaling, state.members, state.shares, state.kept)
+        return Models(
+            subsets, self.scaling, [] if state.kept else state.members, state.shares, state.kept
+        )
 
 
 @dataclass(frozen=True)
@@ -92,7 +99,9 @@ class Scheme:
     single_pass: bool = False
     """Whether the steps are the sites, with a run's rounds all spent at each in turn."""
     optimisers: tuple[str, ...] = ("adam", "sgd")
-    """Those that it can use."""
+    """Those that it can use. With none, it runs until it has converged."""
+    passes: int = 1
+    """How many times a site trains in a round."""
     fresh_optimiser: bool = False
     """Whether each site starts each round without the optimiser's state."""
     observers: Observers = field(default_factory=lambda: OUTSIDER)

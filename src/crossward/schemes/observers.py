@@ -27,3 +27,5 @@ PASSED_ROUND: Observers = OUTSIDER | {
 HANDED_OVER_ONCE: Observers = OUTSIDER | dict.fromkeys(
     ("insider", "coalition", "server"), ("local",)
 )
+# The other observers of `newton` are not measured.
+CURVATURE_SENT: Observers = OUTSIDER | {"server": ("local", "leverage")}

@@ -37,11 +37,14 @@ class Auditing:
         observed = [own if phase >= 0 else () for own, phase in zip(sites, phases, strict=True)]
         for n, site, values in self._predict(models, observed):
             panel = self.panels[site]
-            traces = self._traces.setdefault(site, Traces(self._runs, len(panel.rows)))
             signal = self._predictor.task.signal(
                 values.numpy(), self._records.truth.take(panel.rows)
             )
-            traces.add(kind, phases[n], models.subsets[n].split.index, signal)
+            self.trace(kind, phases[n], models.subsets[n].split.index, site, signal)
+
+    def trace(self, kind: str, phase: int, run: int, site: int, signal: Floats) -> None:
+        traces = self._traces.setdefault(site, Traces(self._runs, len(self.panels[site].rows)))
+        traces.add(kind, phase, run, signal)
 
     def attack(self, models: Models, observers: Observers, asked: Asked) -> None:
         for site in asked:

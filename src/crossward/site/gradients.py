@@ -19,22 +19,19 @@ class Penalty:
 
     @classmethod
     def of(
-        cls,
-        weights: Weights,
-        trainable: list[str],
-        jobs: list[Job],
-        pull: float,
-        constants: Weights,
+        cls, anchor: Weights, trainable: list[str], jobs: list[Job], constants: Weights
     ) -> "Penalty":
-        decays = weights[trainable[0]].new_tensor([job.settings.weight_decay for job in jobs])
+        values = [(job.settings.weight_decay, *job.pull) for job in jobs]
+        decay, weight_pull, bias_pull = anchor[trainable[0]].new_tensor(values).T
         slopes = {}
         for name in trainable:
             # Biases and normalisation gains, which have one axis of their own, do not decay.
-            slope = decays * (weights[name].ndim > 2) + pull
-            if slope.any():
-                slopes[name] = by_run(slope, weights[name])
-            if pull:
-                constants[name] = constants.get(name, 0) - pull * weights[name]
+            is_bias = anchor[name].ndim <= 2
+            pull = bias_pull if is_bias else weight_pull
+            if (slope := pull if is_bias else pull + decay).any():
+                slopes[name] = by_run(slope, anchor[name])
+            if pull.any():
+                constants[name] = constants.get(name, 0) - by_run(pull, anchor[name]) * anchor[name]
         return cls(slopes, constants)
 
     def first(self, runs: int) -> "Penalty":

@@ -3,30 +3,30 @@
 from typing import Any
 
 from crossward.data.cohort import Cohort
+from crossward.evaluation.metrics import metrics_for
 from crossward.models.build import build_architecture
 from crossward.models.custom import Factory
 from crossward.plan import Plan
 from crossward.protocol.audit import OVERALL, Attack, Bin, LossGap, Observe, OwnRisk, Vary
+from crossward.protocol.derive import Derive, Diagnose
 from crossward.protocol.describe import Adopt, Describe, Profile, Tally
 from crossward.protocol.evaluate import Baseline, Score, Spread, Summarise, Total
 from crossward.protocol.private import Residuals, Spent
 from crossward.protocol.sites import Request
 from crossward.protocol.train import Contrast, Forget, Mark, Release, Train, Validate
 from crossward.site.auditing import Auditing
+from crossward.site.deriving import Deriving
 from crossward.site.describing import Tallies, describe
 from crossward.site.inputs import make_inputs
-from crossward.evaluation.metrics import metrics_for
-from crossward.protocol.derive import Derive, Diagnose
-from crossward.site.deriving import Deriving
 from crossward.site.keeping import Keeping
-from crossward.site.measuring import Measuring
-from crossward.site.profiling import profile
-from crossward.site.statistics import Statistics
 from crossward.site.machine import Machine
+from crossward.site.measuring import Measuring
 from crossward.site.predictor import Predictor
 from crossward.site.private import Private
+from crossward.site.profiling import profile
 from crossward.site.records import Asked, Records
 from crossward.site.scoring import Scoring
+from crossward.site.statistics import Statistics
 from crossward.site.subgroups import Subgroups
 from crossward.site.trainer import Trainer
 from crossward.site.training import Training
@@ -120,10 +120,15 @@ class Host:
         architecture = build_architecture(plan, schema, self._factory)
         inputs = make_inputs(records.cohort.features, plan, schema, machine)
         targets = task.targets(records.truth).to(machine.device)
-        self._predictor = predictor = Predictor(machine, architecture, task, inputs, records.cohort.site)
+        self._predictor = predictor = Predictor(
+            machine, architecture, task, inputs, records.cohort.site
+        )
         trainer = Trainer(machine, architecture, task, inputs, targets, plan.batch_size)
         self._tallies = Tallies(records, inputs, schema, machine.device)
-        subgroups, statistics = Subgroups(records, request.subgroups), Statistics(records, schema, plan)
+        subgroups, statistics = (
+            Subgroups(records, request.subgroups),
+            Statistics(records, schema, plan),
+        )
         self._schema = schema
         self._auditing = auditing = Auditing(records, predictor, subgroups, plan)
         self._keeping = Keeping(architecture.trainable, len(records.site_rows))

@@ -38,6 +38,8 @@ class Job:
     stream: np.random.Generator
     settings: Settings
     noise: Noise | None = None
+    pull: tuple[float, float] = (0.0, 0.0)
+    """The strength of a pull to the anchor: on weights, and on biases."""
 
     @property
     def size(self) -> float:

@@ -15,21 +15,26 @@ class Ledger(BaseModel):
     """Plain data, so that a site can store it and go on from it."""
 
     budget: Budget
-    epochs: int
-    """The most that one model may train here."""
     models: dict[str, dict[str, Spending]] = {}
     """By scheme, then by run."""
+    allowed: dict[str, int] = {}
+    """The epochs that each scheme's noise was set for."""
 
-    def spend(
-        self, scheme: str, run: str, steps_in_epoch: int, epochs: int = 0, intercepts: int = 0
+    def spend_epochs(
+        self, scheme: str, run: str, steps_in_epoch: int, epochs: int, planned: int
     ) -> Spending:
-        """Called before the data is touched."""
-        runs = self.models.setdefault(scheme, {})
-        multiplier = multiplier_for(self.budget, steps_in_epoch, self.epochs)
-        before = runs.get(run, Spending(steps_in_epoch, multiplier))
-        steps, intercepts = before.steps + epochs * steps_in_epoch, before.intercepts + intercepts
-        changed = before.steps_in_epoch != steps_in_epoch
-        if changed or steps > self.epochs * steps_in_epoch or intercepts > 1:
-            raise Overspent(f"{scheme} ({run}) would exceed epsilon {self.budget.epsilon:g}")
-        runs[run] = replace(before, steps=steps, intercepts=intercepts)
-        return runs[run]
+        """Called before the data is touched. The first call fixes the `planned` epochs."""
+        allowed = self.allowed.setdefault(scheme, planned)
+        fresh = Spending(steps_in_epoch, multiplier_for(self.budget, steps_in_epoch, allowed))
+        before = self.models.setdefault(scheme, {}).get(run, fresh)
+        steps = before.steps + epochs * steps_in_epoch
+        if before.steps_in_epoch != steps_in_epoch or steps > allowed * steps_in_epoch:
+            raise Overspent(f"more training of {scheme} ({run}) would exceed the budget")
+        self.models[scheme][run] = replace(before, steps=steps)
+        return self.models[scheme][run]
+
+    def spend_intercept(self, scheme: str, run: str) -> None:
+        before = self.models.setdefault(scheme, {}).get(run, Spending(1, 1.0))
+        if before.intercepts:
+            raise Overspent(f"a second intercept for {scheme} ({run}) would exceed the budget")
+        self.models[scheme][run] = replace(before, intercepts=1)

@@ -28,6 +28,7 @@ class Patients:
         assert plan.folds
         folds, self.block = plan.folds, plan.audit_block
         _, first_rows = np.unique(cohort.patient, return_index=True)
+        self._cohort = cohort
         self._home = cohort.site[first_rows]
         self.outcome = pd.Series(cohort.outcome).groupby(cohort.patient).max().to_numpy()
         """The stratum of a patient with several rows: for a binary outcome, any event."""
@@ -62,8 +63,13 @@ class Patients:
             block, run = divmod(split.index, self.block)
             left_out_of = scramble(self._keys, key("coins", block)) % self.block
             training = self.trainable & (left_out_of != run)
+        elif split.kind == "without":
+            training = self.trainable.copy()
+            training[self._cohort.patient[self._cohort.site == split.index]] = False
         else:
             training = self.trainable
+        if split.fraction < 1:
+            training = training & (scramble(self._keys, key("fraction")) / 2.0**64 < split.fraction)
         if not split.tuning:
             return training, held_out
         # Counted among the run's own patients, so that no other patient can shift it.

@@ -20,6 +20,8 @@ _BLOCK_FLOATS = 2**19
 @dataclass(frozen=True)
 class _Piece:
     run: int
+    slot: int
+    """Where its weights are."""
     rows: Ints
     offset: int
 
@@ -30,6 +32,8 @@ class Predictor:
     architecture: Architecture
     task: Task
     inputs: Inputs
+    site: Ints | None = None
+    """Each row's, where sites keep models of their own."""
 
     def predict(self, models: Models, rows: Sequence[Ints]) -> Tensor:
         """[rows of the first run, then of the second, ...; width]."""
@@ -40,20 +44,22 @@ class Predictor:
             for row, piece in zip(padded, block, strict=True):
                 row[: len(piece.rows)] = piece.rows
                 row[len(piece.rows) :] = piece.rows[0]
-            values = self._mixture(models, [piece.run for piece in block], padded)
+            values = self._mixture(models, block, padded)
             for own, piece in zip(values, block, strict=True):
                 out[piece.offset : piece.offset + len(piece.rows)] = own[: len(piece.rows)]
 
-        list(self.machine.map(fill, list(self._blocks(rows)), self.architecture))
+        list(self.machine.map(fill, list(self._blocks(models, rows)), self.architecture))
         return out
 
-    def _blocks(self, rows: Sequence[Ints]) -> Iterator[list[_Piece]]:
+    def _blocks(self, models: Models, rows: Sequence[Ints]) -> Iterator[list[_Piece]]:
         """Long runs are cut and short ones stacked, so that each block is about one size."""
         most = max(_BLOCK_FLOATS // self.architecture.floats_per_row, 8)
         pieces, offset = [], 0
-        for run, own in enumerate(rows):
-            pieces += [_Piece(run, own[n : n + most], offset + n) for n in range(0, len(own), most)]
-            offset += len(own)
+        for run, every in enumerate(rows):
+            for slot, own in self._by_slot(models, run, every):
+                starts = range(0, len(own), most)
+                pieces += [_Piece(run, slot, own[n : n + most], offset + n) for n in starts]
+                offset += len(own)
         pieces.sort(key=lambda piece: -len(piece.rows))
         start = 0
         while start < len(pieces):
@@ -61,15 +67,22 @@ class Predictor:
             yield pieces[start : start + count]
             start += count
 
-    def _mixture(self, models: Models, runs: list[int], rows: Ints) -> Tensor:
+    def _by_slot(self, models: Models, run: int, rows: Ints) -> list[tuple[int, Ints]]:
+        if models.slots is None or self.site is None or not len(rows):
+            return [(run, rows)]
+        parts = np.split(rows, np.flatnonzero(np.diff(self.site[rows])) + 1)
+        return [(int(models.slots[run, self.site[part[0]]]), part) for part in parts]
+
+    def _mixture(self, models: Models, block: list[_Piece], rows: Ints) -> Tensor:
         device = self.machine.device
+        runs, slots = [piece.run for piece in block], [piece.slot for piece in block]
         scaling = models.scaling.take(runs)
         index = torch.from_numpy(rows).to(device)
         batch = scaled_batch(
             self.inputs, index, scaling.centre.to(device), scaling.scale.to(device)
         )
         # A lone run is a view: copying a large model would cost as much as predicting.
-        chosen = slice(runs[0], runs[0] + 1) if len(runs) == 1 else torch.tensor(runs)
+        chosen = slice(slots[0], slots[0] + 1) if len(slots) == 1 else torch.tensor(slots)
         members = [
             self.architecture.logits({name: w[chosen].to(device) for name, w in m.items()}, batch)
             for m in models.members

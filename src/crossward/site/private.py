@@ -12,7 +12,8 @@ from crossward.dp.budget import Budget
 from crossward.plan import Plan
 from crossward.protocol.describe import Description
 from crossward.protocol.private import EPSILON_STEPS, Account, NoisyResiduals
-from crossward.protocol.runs import POOL, Models, Split, released_split, training_fraction
+from crossward.protocol.runs import Models, Split, released_split, training_fraction
+from crossward.protocol.train import Train
 from crossward.randomness import secret_stream, stream
 from crossward.schema import Schema
 from crossward.site.describing import describe
@@ -34,8 +35,8 @@ class Private:
         # A patient at several simulated sites pays at each of them.
         self._most_sites = int(records.sites_per_patient.max())
         self._budget = Budget(plan.budget / self._most_sites, plan.delta / self._most_sites)
-        epochs = plan.rounds * plan.local_epochs
-        self.ledgers = [Ledger(budget=self._budget, epochs=epochs) for _ in records.site_rows]
+        self._epochs = plan.rounds * plan.local_epochs
+        self.ledgers = [Ledger(budget=self._budget) for _ in records.site_rows]
         # Asking again must not draw fresh noise.
         self.describe = cache(self._describe)
 
@@ -50,12 +51,14 @@ class Private:
         return secret_stream() if split == released_split(self._plan) else seeded
 
     def noise(
-        self, scheme: str, split: Split, sites: Asked, rows: Ints, epochs: int, schema: Schema
+        self, request: Train, split: Split, sites: Asked, rows: Ints, schema: Schema
     ) -> Noise:
         """Books the epochs. In the pool, they count against every site."""
         patients, steps = self._size(split, sites)
         for site in sites:
-            spending = self.ledgers[site].spend(scheme, split.label, steps, epochs=epochs)
+            spending = self.ledgers[site].spend_epochs(
+                request.name, split.label, steps, request.epochs, self._epochs * request.passes
+            )
         clip = self._plan.clip or _default_clip(self._plan, schema)
         return Noise(steps, spending.multiplier, clip, patients, self._records.cohort.patient[rows])
 
@@ -73,8 +76,7 @@ class Private:
         ):
             sites = records.sites_of(subset, asked)
             for site in sites:
-                _, steps = self._size(subset.split, sites if subset.site == POOL else (site,))
-                self.ledgers[site].spend(scheme, subset.split.label, steps, intercepts=1)
+                self.ledgers[site].spend_intercept(scheme, subset.split.label)
                 seeded = stream(records.secrets[site], subset.split.label, "intercept")
                 sums[n] += self.stream(subset.split, seeded).normal(0, spread, sums.shape[1])
             variance[n] = len(sites) * spread**2

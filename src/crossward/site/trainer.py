@@ -24,8 +24,8 @@ class Start:
 
     weights: Weights
     optimiser: Weights | None = None
-    pull: float = 0.0
-    """FedProx's mu: the strength of a pull back to these weights."""
+    anchor: Weights | None = None
+    """What a job's pull is towards, if not these weights."""
     correction: Weights | None = None
     """Added to every gradient, as in SCAFFOLD."""
 
@@ -76,7 +76,8 @@ class Trainer:
         weights = own(start.weights)
         state = own(start.optimiser) if start.optimiser else fresh_state(weights, trainable)
         scaling = scaling.take([job.run for job in jobs]).to(device)
-        penalty = Penalty.of(weights, trainable, jobs, start.pull, own(start.correction or {}))
+        anchor = own(start.anchor) if start.anchor else weights
+        penalty = Penalty.of(anchor, trainable, jobs, own(start.correction or {}))
         for _ in range(epochs):
             if jobs[0].noise:
                 batches = poisson_batches(jobs, device)

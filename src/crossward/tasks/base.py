@@ -64,7 +64,25 @@ class Task(ABC):
     def log_likelihood(self, losses: Floats) -> Floats:
         return -losses
 
+    def row_gradients(self, x: Floats, scores: Floats, truth: Truth) -> Floats:
+        """Of a linear model with one output, whose `scores` on the rows `x` are given."""
+        return x * self._glm(scores, truth)[1][:, None]
+
+    def derivatives(self, x: Floats, scores: Floats, truth: Truth) -> tuple[float, Floats, Floats]:
+        """That model's summed loss, gradient and Hessian."""
+        loss, residuals, curvatures = self._glm(scores, truth)
+        return loss, np.einsum("i,ij->j", residuals, x), gram(x, curvatures)
+
+    def _glm(self, scores: Floats, truth: Truth) -> tuple[float, Floats, Floats]:
+        """The summed loss, and each row's first and second derivative in its score."""
+        raise NotImplementedError
+
     def shokri_inputs(self, predictions: Floats, truth: Truth) -> Floats:
         """What stands in for the probability vector."""
         columns = np.column_stack([predictions, self.signal(predictions, truth)])
         return (columns - columns.mean(0)) / (columns.std(0) + 1e-12)
+
+
+def gram(x: Floats, weights: Floats) -> Floats:
+    """x' diag(weights) x. Through torch, which keeps to the calling thread's share of the cores."""
+    return (torch.from_numpy(x * weights[:, None]).T @ torch.from_numpy(x)).numpy()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor
 from torch.nn import functional
 
@@ -36,6 +37,10 @@ class Classification(Task):
 
     def signal(self, predictions: Floats, truth: Truth) -> Floats:
         return log_odds(predictions, truth.outcome)
+
+    def _glm(self, scores: Floats, truth: Truth) -> tuple[float, Floats, Floats]:
+        loss = np.logaddexp(0, scores * (1 - 2 * truth.outcome)).sum()
+        return float(loss), expit(scores) - truth.outcome, expit(scores) * expit(-scores)
 
     def shokri_inputs(self, predictions: Floats, truth: Truth) -> Floats:
         return np.exp(predictions)

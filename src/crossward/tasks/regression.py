@@ -1,5 +1,6 @@
 """A measurement, by squared error. Predictions are in the outcome's own units."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,3 +22,7 @@ class Regression(Task):
 
     def log_likelihood(self, losses: Floats) -> Floats:
         return -losses / (2 * losses.mean() + 1e-300)
+
+    def _glm(self, scores: Floats, truth: Truth) -> tuple[float, Floats, Floats]:
+        residuals = scores - truth.quantity
+        return float((residuals**2).sum() / 2), residuals, np.ones(len(scores))

@@ -43,13 +43,25 @@ class RiskSets:
 
     def expected_events(self) -> Floats:
         """Each row's cumulative hazard at its own time. Minus its event, this is the gradient."""
-        hazard = _running(self._event / self._size)
-        discount = _running(self._fraction / self._size)
+        return self.exposure_to(np.ones((self._event.sum(), 1)))[:, 0]
+
+    def exposure_to(self, values: Floats) -> Floats:
+        """For each row, the sum over `event_rows` of its share of the risk set times `values`."""
+        per_weight = np.zeros((len(self._order), values.shape[1]))
+        per_weight[self._event] = values / self._size[self._event, None]
+        hazard, discount = _running(per_weight), _running(per_weight * self._fraction[:, None])
         so_far = hazard[self._stratum_end] - hazard[self._tie_start]
-        own_tie = (discount[self._tie_end] - discount[self._tie_start]) * self._event
-        expected = np.empty(len(self._order))
-        expected[self._order] = self._weight * (so_far - own_tie)
-        return expected
+        own_tie = (discount[self._tie_end] - discount[self._tie_start]) * self._event[:, None]
+        exposure = np.empty_like(per_weight)
+        exposure[self._order] = self._weight[:, None] * (so_far - own_tie)
+        return exposure
+
+    def tie_means(self, values: Floats) -> Floats:
+        """One value for each of `event_rows`, replaced by its mean over the events tied with it."""
+        _, starts, tie, counts = np.unique(
+            self._tie[self._event], return_index=True, return_inverse=True, return_counts=True
+        )
+        return (np.add.reduceat(values, starts) / counts[:, None])[tie]
 
     def means(self, values: Floats) -> Floats:
         """The weighted mean of [rows, columns] in the risk set of each of `event_rows`."""

@@ -6,7 +6,7 @@ from scipy.special import xlogy
 from torch import Tensor
 
 from crossward.arrays import Floats
-from crossward.tasks.base import Task, Truth
+from crossward.tasks.base import Task, Truth, gram
 from crossward.tasks.risk_sets import RiskSets
 
 
@@ -31,3 +31,17 @@ class Survival(Task):
         """Half the squared deviance residual, against the given rows' own baseline hazard."""
         expected = RiskSets(predictions[:, 0], truth).expected_events()
         return np.maximum(expected - truth.outcome - xlogy(truth.outcome, expected), 0)
+
+    def row_gradients(self, x: Floats, scores: Floats, truth: Truth) -> Floats:
+        """Minus the score residuals."""
+        sets = RiskSets(scores, truth)
+        means = sets.means(x)
+        gradients = x * sets.expected_events()[:, None] - sets.exposure_to(means)
+        gradients[sets.event_rows] -= x[sets.event_rows] - sets.tie_means(means)
+        return gradients
+
+    def derivatives(self, x: Floats, scores: Floats, truth: Truth) -> tuple[float, Floats, Floats]:
+        sets = RiskSets(scores, truth)
+        expected, means = sets.expected_events(), sets.means(x)
+        hessian = gram(x, expected) - gram(means, np.ones(len(means)))
+        return sets.negative_log_likelihood(), (expected - truth.outcome) @ x, hessian

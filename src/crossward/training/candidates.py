@@ -18,7 +18,9 @@ def candidates(course: Course, most_rounds: int, rows: float) -> list[Settings]:
     rows_in_turn = rows if scheme.sequential else rows / len(course.sites.names)
     steps = max(rows_in_turn / plan.batch_size, 1.0)
     optimisers = (plan.optimiser,) if plan.optimiser in scheme.optimisers else scheme.optimisers
-    if plan.learning_rate is not None:
+    if not optimisers:
+        strides = [("newton", math.nan)]
+    elif plan.learning_rate is not None:
         strides = [(optimisers[0], plan.learning_rate)]
     elif len(optimisers) > 1 and scheme.fresh_optimiser:
         few = steps * plan.local_epochs < _FEWEST_STEPS_FOR_FRESH_ADAM
@@ -28,7 +30,7 @@ def candidates(course: Course, most_rounds: int, rows: float) -> list[Settings]:
         strides = [(optimisers[0], rate), (optimisers[0], _two_digits(rate * _SECOND_RATE))]
     decays = [_two_digits(precision / max(rows, 1)) for precision in _PRIOR_PRECISIONS]
     grid = [
-        Settings(learning_rate, weight_decay, plan.rounds or most_rounds, optimiser)
+        Settings(learning_rate, weight_decay, most_rounds, optimiser)
         for optimiser, learning_rate in strides
         for weight_decay in (decays if plan.weight_decay is None else [plan.weight_decay])
     ]

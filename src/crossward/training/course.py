@@ -32,18 +32,28 @@ class Course:
         scaling = self.preprocessing.scaling([run.subset for run in runs])
         watch = Watch(self.scheme.observers, self.scheme.leaves_once, self.largest_sites)
         trainable = self.architecture.trainable
-        return Stack(self.name, self.sites, self.plan, trainable, runs, scaling, watch)
+        return Stack(
+            self.name, self.sites, self.plan, trainable, runs, scaling, watch, self.scheme.passes
+        )
 
-    def train(self, stack: Stack, watch: Callable[[Models], None], progress: Progress) -> Models:
+    def finish(self, stack: Stack, watch: Callable[[Models], None], progress: Progress) -> State:
         """`watch` sees the models after every step."""
         rounds = max(run.settings.rounds for run in stack.runs)
         steps = len(self.sites.names) if self.scheme.single_pass else rounds
         state = State([self._initial(stack.runs)])
-        for step in range(1, steps + 1):
-            state = self.scheme.step(stack, state, step)
+        while stack.steps_taken < steps and not state.converged:
+            stack.steps_taken += 1
+            state = self.scheme.step(stack, state, stack.steps_taken)
             watch(stack.models(state))
-            progress.reach(step / steps)
-        return stack.models(state)
+            progress.reach(1 if state.converged else stack.steps_taken / steps)
+        return state
+
+    def train(self, stack: Stack, watch: Callable[[Models], None], progress: Progress) -> Models:
+        return stack.models(self.finish(stack, watch, progress))
+
+    @property
+    def stops_early(self) -> bool:
+        return self.plan.rounds is None and bool(self.scheme.optimisers)
 
     def _initial(self, runs: list[Run]) -> Weights:
         labels = [run.subset.split.label for run in runs]

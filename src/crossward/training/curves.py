@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from crossward.arrays import Bools, ratio
+from crossward.arrays import Bools
 from crossward.protocol.runs import Models
-from crossward.protocol.sites import Sites
 from crossward.protocol.train import Losses, Validate
+from crossward.training.course import Course
 
 HistoryRow = tuple[int, str, float]
 
 
 @dataclass
 class Curves:
-    sites: Sites
+    course: Course
     validated: Bools
     """The runs whose held-out loss is measured."""
     shown: Bools
@@ -24,8 +24,8 @@ class Curves:
 
     def measure(self, models: Models) -> None:
         request = Validate(models, self.validated, "held_out", self.remember)
-        self.held_out.append(self.sites.sum(request))
-        self.training.append(self.sites.sum(Validate(models, self.shown, "training")))
+        self.held_out.append(self.course.sites.sum(request))
+        self.training.append(self.course.sites.sum(Validate(models, self.shown, "training")))
 
     def history(self, runs: list[int]) -> Iterator[HistoryRow]:
         """Each round's figures over all rows of the given runs."""
@@ -35,4 +35,6 @@ class Curves:
                 ("val_loss", held_out.loss, held_out.rows),
                 ("val_accuracy", held_out.correct, held_out.rows),
             ):
-                yield n, metric, float(ratio(total[runs].sum(), rows[runs].sum(), float("nan")))
+                applies = metric != "val_accuracy" or self.course.schema.task == "classification"
+                if applies and rows[runs].sum() >= self.course.plan.min_cell:
+                    yield n, metric, float(total[runs].sum() / rows[runs].sum())

@@ -29,7 +29,7 @@ def tune(
 ) -> Tuned:
     """A subset's first option, trained to its last round, stands unless the best option at its
     best round beats it by a standard error."""
-    stops = course.plan.rounds is None
+    stops = course.stops_early
     if stops and course.scheme.single_pass:
         options, stops = {subset: _with_lengths(own) for subset, own in options.items()}, False
     if not stops and all(len(own) == 1 for own in options.values()):
@@ -41,7 +41,7 @@ def tune(
         for settings in own
     ]
     is_shown = np.array([subset.split == shown for subset, own in options.items() for _ in own])
-    curves = Curves(course.sites, np.ones(len(trials), dtype=bool), is_shown, course.name)
+    curves = Curves(course, np.ones(len(trials), dtype=bool), is_shown, course.name)
     best_loss, best_round = np.full(len(trials), np.inf), np.ones(len(trials), dtype=int)
 
     def watch(models: Models) -> None:

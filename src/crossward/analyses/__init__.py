@@ -1,0 +1,1 @@
+"""What a study adds beside comparing the schemes."""

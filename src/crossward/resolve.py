@@ -1,0 +1,71 @@
+"""Fills in a plan's defaults for its data, and refuses settings that cannot go together."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+import pandas as pd
+
+from crossward.data.cohort import Cohort
+from crossward.errors import refuse_if_any
+from crossward.plan import Plan, SchemeName, flag
+
+# A Hessian grows with the square of the inputs, and there is one for every run.
+_MOST_INPUTS_FOR_NEWTON = {"named": 1500, "default": 300}
+
+
+def resolve(cohort: Cohort) -> Plan:
+    given, table = cohort.plan, isinstance(cohort.features, pd.DataFrame)
+    plan = given.with_defaults(images=not table)
+    schemes = list(plan.schemes or ())
+    named = given.schemes is not None and given.schemes != get_args(SchemeName)
+    if given.schemes is None and table:
+        schemes += ["personalised", "newton"]
+    problems = list(_conflicts(plan, cohort))
+    if "newton" in schemes and (reason := _why_not_newton(plan, cohort, named)):
+        schemes.remove("newton")
+        problems += [f"newton {reason}. Leave it out of --schemes."] * named
+    refuse_if_any(problems)
+    return plan.changed(schemes=schemes)
+
+
+def _why_not_newton(plan: Plan, cohort: Cohort, named: bool) -> str:
+    if plan.epsilon:
+        return "takes no gradient steps, so --epsilon cannot protect it"
+    if plan.model != "linear" or not isinstance(cohort.features, pd.DataFrame):
+        return "fits only --model linear, on a table"
+    if len(cohort.classes) > 2:
+        return "fits two classes, a measurement or survival, not several classes"
+    columns = (column for _, column in cohort.features.items())
+    inputs = sum(len(c.cat.categories) if c.dtype == "category" else 1 for c in columns)
+    most = _MOST_INPUTS_FOR_NEWTON["named" if named else "default"]
+    return f"takes at most {most:,} numbers and categories, not {inputs:,}" if inputs > most else ""
+
+
+def _conflicts(plan: Plan, cohort: Cohort) -> Iterator[str]:
+    runs, block = plan.audit_runs or 0, plan.audit_block
+    if (runs or plan.audit_released) and (runs < 2 * block or runs % block):
+        yield (
+            f"--audit-runs cannot be {runs}: runs come in sets of {block}, and an attack needs the "
+            f"target's set and one more. Use a multiple of {block} from {2 * block}."
+        )
+    if cohort.test is not None and plan.folds != 1:
+        yield "The file has its own test split, which is the hold-out: omit --folds."
+    if plan.dropout and plan.model not in ("mlp", "cnn"):
+        yield f"--dropout needs --model mlp or cnn, not {plan.model}."
+    if plan.threshold and not (plan.horizon if plan.time else len(cohort.classes) == 2):
+        yield "--threshold needs a risk to act on: a binary outcome, or survival with --horizon."
+    if cohort.task == "survival" and plan.batch_size < 2:
+        yield "Survival compares the patients in a batch, so --batch-size must be 2 or more."
+    if plan.clip and not plan.epsilon:
+        yield "--clip does nothing without --epsilon. Add that, or leave it out."
+    if plan.epsilon:
+        if plan.epsilon[0] == "inf":
+            yield "The first --epsilon is that of the saved models, and must be a number."
+        if cohort.task == "survival":
+            yield (
+                "Survival cannot use --epsilon: Cox's loss ties each patient to all the others at "
+                "risk, so one patient's part cannot be bounded. Predict the event by a fixed time."
+            )
+        for setting in ("sweep", "leave_site_out"):
+            if getattr(plan, setting):
+                yield f"{flag(setting)} does not work under --epsilon. Run it in a study without."
