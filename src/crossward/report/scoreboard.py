@@ -31,8 +31,10 @@ def scoreboard(comparison: Comparison, audit: Audit) -> Table:
         caption += " A positive gain is better."
         if not comparison.withheld:
             columns["Verdict"] = [_verdict(comparison, name) for name in schemes]
-            caption += " Verdicts allow for the number of schemes, so they are stricter than the "
+            caption += (
+                " Verdicts allow for the number of schemes, so they are stricter than the "
                 "intervals."
+            )
     if audit.schemes:
         observer = "outsider" if "outsider" in audit.observers else audit.observers[0]
         columns["Attack AUC"] = [_attack(audit, name, observer) for name in schemes]
