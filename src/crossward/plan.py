@@ -261,7 +261,7 @@ _TABLE_DEFAULTS = {
     "folds": 5,
     "audit_runs": 32,
 }
-_FINE_TUNING_RATE = 0.0003
+_FINE_TUNING_RATE = 0.0001
 _IMAGE_DEFAULTS = {
     "schemes": "alone,pooled,fedavg",
     "model": "cnn",

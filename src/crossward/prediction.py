@@ -11,8 +11,8 @@ from crossward.data.cohort import Features
 from crossward.data.load import load_new_rows
 from crossward.data.spelling import canonical
 from crossward.errors import Refusal
-from crossward.models.build import build_architecture
 from crossward.models.custom import Factory
+from crossward.models.restore import architecture_of
 from crossward.models.saved import SavedModel
 from crossward.schema import Schema
 from crossward.site.inputs import make_inputs
@@ -45,7 +45,7 @@ def predict(
     features, table = load_new_rows(
         source, schema.as_given, plan.missing, keep, plan.columns, plan.image, plan.dictionary
     )
-    _warn_of_unknown_categories(features, schema)
+    _warn_of_unknown_categories(features, schema.as_given)
     sites = table[plan.site] if site is None and plan.site in table else [site or ""] * len(table)
     sites = pd.Series(sites, index=table.index, dtype="str").fillna("")
     rows = _rows_by_model(saved, sites)
@@ -68,13 +68,7 @@ def predictions(
     saved: SavedModel, features: Features, rows: list[Ints], factory: Factory | None = None
 ) -> Floats:
     """For the `rows` of each of the saved stack's models in turn."""
-    architecture = build_architecture(saved.plan, saved.schema, factory)
-    expected = {name: tensor.shape for name, tensor in architecture.initial(0).items()}
-    if expected != {name: tensor.shape[1:] for name, tensor in saved.models.members[0].items()}:
-        raise Refusal(
-            f"The saved weights of {saved.scheme} do not fit its model. Pass the factory that the "
-            "study used, or copy the model's folder again."
-        )
+    architecture = architecture_of(saved, factory)
     with Machine() as machine:
         inputs = make_inputs(features, saved.plan, saved.schema, machine)
         predictor = Predictor(machine, architecture, task_for(saved.schema), inputs)

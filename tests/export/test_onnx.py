@@ -15,13 +15,7 @@ from typer.testing import CliRunner
 
 import crossward
 from crossward.cli.main import app
-from crossward.data.load import load_new_rows
 from crossward.models import cnn, resnet
-from crossward.models.build import build_architecture
-from crossward.site.inputs import make_inputs
-from crossward.site.machine import Machine
-from crossward.site.predictor import Predictor
-from crossward.tasks import task_for
 
 
 def opened(path):
@@ -98,6 +92,8 @@ def test_a_custom_model_of_categories_alone(tmp_path):
     saved = crossward.study(with_gaps(), **COLUMNS, **FIXED, **settings).models["pooled"]
     with pytest.raises(crossward.Refusal, match="needs its factory"):
         crossward.export_onnx(saved, tmp_path / "model.onnx")
+    with pytest.raises(crossward.Refusal, match="do not fit"):
+        crossward.export_onnx(saved, tmp_path / "model.onnx", model=lambda s, n: nn.Linear(s[0], n))
     crossward.export_onnx(saved, tmp_path / "model.onnx", model=factory)
     exported = run_on_table(tmp_path / "model.onnx", new_rows())
     np.testing.assert_allclose(exported, probabilities(saved, new_rows(), model=factory), atol=1e-5)
@@ -116,13 +112,8 @@ def test_regression_and_survival(tmp_path, settings, output):
     saved = crossward.study(frame, site="site", **FIXED, **settings, schemes="pooled").models
     crossward.export_onnx(saved["pooled"], tmp_path / "model.onnx")
     assert opened(tmp_path / "model.onnx")[0].get_outputs()[0].name == output
-    schema, plan = saved["pooled"].schema, saved["pooled"].plan
-    with Machine() as machine:
-        inputs = make_inputs(
-            load_new_rows(new_rows(), schema, (), [], ())[0], plan, schema, machine
-        )
-        predictor = Predictor(machine, build_architecture(plan, schema), task_for(schema), inputs)
-        expected = predictor.predict(saved["pooled"].models, [np.arange(40)])
+    expected = crossward.predict(saved["pooled"], new_rows()).select_dtypes("number")
+    expected = np.log(expected) if "relative_hazard" in expected else expected
     exported = run_on_table(tmp_path / "model.onnx", new_rows())
     np.testing.assert_allclose(exported, expected, rtol=1e-5, atol=1e-5)
 

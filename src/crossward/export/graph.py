@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from crossward.models.build import build_architecture
 from crossward.models.custom import Factory
 from crossward.models.pretrained import read_weights
 from crossward.models.resnet import backbone_features, backbone_shapes
+from crossward.models.restore import architecture_of
 from crossward.models.saved import SavedModel
 from crossward.protocol.runs import take
 from crossward.schema import Schema
@@ -34,7 +34,7 @@ class Graph(nn.Module):
     def __init__(self, saved: SavedModel, run: int, factory: Factory | None) -> None:
         super().__init__()
         self._schema, models = saved.schema, saved.models
-        self._architecture = build_architecture(saved.plan, saved.schema, factory)
+        self._architecture = architecture_of(saved, factory)
         self._scaling = models.scaling.take([run])
         self._members = [take(member, [run]) for member in models.members]
         self._shares = [1.0] if models.shares is None else models.shares[run].tolist()

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from crossward.data.spelling import name_key
+from crossward.data.spelling import canonical
 from crossward.errors import Refusal
 from crossward.export.graph import Graph, example_inputs
 from crossward.export.metadata import OUTPUT_NAMES, metadata
@@ -55,10 +55,10 @@ def _run_of(saved: SavedModel, site: str | None) -> int:
         if site is not None:
             raise Refusal(f"{saved.scheme} has one model for all sites. Leave --site out.")
         return 0
-    known = [name_key(name) for name in saved.sites]
-    if site is None or name_key(site) not in known:
+    known = [canonical(name) for name in saved.sites]
+    if site is None or canonical(site) not in known:
         raise Refusal(
             f"{saved.scheme} has one model a site. "
             f"Pass --site with one of: {', '.join(saved.sites)}."
         )
-    return known.index(name_key(site))
+    return known.index(canonical(site))

@@ -76,9 +76,10 @@ class Resnet(Single):
     thread_safe = True
 
     def __init__(self, image_shape: tuple[int, int, int], outputs: int, file: Path | None) -> None:
-        self._outputs, self._file = outputs, file
-        learnt = [name for name in backbone_shapes() if ".running_" not in name]
-        self.trainable = [*learnt, "fc.weight", "fc.bias"]
+        self._file = file
+        head = {"fc.weight": (outputs, BACKBONE_FEATURES), "fc.bias": (outputs,)}
+        self.shapes = backbone_shapes() | head
+        self.trainable = [name for name in self.shapes if ".running_" not in name]
         self.floats_per_row = max(*image_shape, _SMALLEST_SIDE) ** 2 * 4
 
     @cached_property
@@ -88,10 +89,10 @@ class Resnet(Single):
 
     def initial(self, seed: int) -> Weights:
         bound = BACKBONE_FEATURES**-0.5
-        head = stream(seed).uniform(-bound, bound, (self._outputs, BACKBONE_FEATURES))
+        head = stream(seed).uniform(-bound, bound, self.shapes["fc.weight"])
         return self.pretrained | {
             "fc.weight": torch.from_numpy(head).float(),
-            "fc.bias": torch.zeros(self._outputs),
+            "fc.bias": torch.zeros(self.shapes["fc.bias"]),
         }
 
     def forward(self, weights: Weights, inputs: Tensor, streams: Streams | None) -> Tensor:
