@@ -48,7 +48,7 @@ def with_gaps(**settings):
 
 def new_rows():
     frame = with_gaps(seed=5).head(40)
-    frame.loc[1, "ward"], frame.loc[2, "age"], frame.loc[3, "age"] = "unseen", np.nan, 9000
+    frame.loc[1, "ward"], frame.loc[2, "age"], frame.loc[3, "age"] = "unseen", np.nan, 900
     return frame
 
 
