@@ -146,3 +146,8 @@ def test_beating_a_diverged_alone_is_no_gain():
     assert text.startswith("This study cannot say")
     assert "clear gain" not in text
     assert "+0.060" not in text
+
+
+def test_a_numbered_site_does_not_read_as_a_count():
+    results = make_results(sites=dict.fromkeys("23", (200, 80)), site_gains={"3": 0.0})
+    assert "a clear gain at site 2; no clear difference at site 3." in said(results)

@@ -75,6 +75,8 @@ def test_the_least_leaky_of_the_tied_schemes_is_named():
     assert (
         "cyclic has the lowest measured risk (highest attack AUC 0.600, against 0.700 for fedavg)."
     ) in said(results)
+    close = said(with_attack_aucs(results, cyclic=0.69))
+    assert "0.690, against 0.700 for fedavg, which could be chance" in close
     failed = dataclasses.replace(results, findings=(Finding("control-failed", "No.", "cyclic"),))
     assert "lowest measured risk" not in said(failed)
 
@@ -144,3 +146,13 @@ def test_a_site_that_gains_but_is_miscalibrated_is_told_so():
 def test_a_gain_over_a_noised_alone_says_so():
     assert "alone is trained with differential privacy too" in said(make_results(epsilon=3))
     assert "differential" not in said(make_results())
+
+
+def test_a_gain_over_an_untuned_alone_says_so():
+    assert "the gain is inflated" in said(make_results(rounds=3))
+    assert "inflated" not in said(make_results())
+
+
+def test_among_many_sites_the_answer_counts_those_without_a_verdict():
+    sites = {f"S{n}": (200, [80, 9, 195][n % 3]) for n in range(36)}
+    assert "a clear gain at 12 sites; no verdict at 24 sites." in said(make_results(sites=sites))

@@ -128,13 +128,26 @@ def test_a_leak_in_one_group_is_not_hidden_by_the_whole():
 
 def test_a_leak_is_slight_only_when_every_figure_says_so():
     results = make_results(attacks={("outsider", "loss"): 0.525})
-    assert "a slight leak" in said(results)
+    assert "a leak, slight on average" in said(results)
     rates = results.privacy["metric"] == "tpr_at_1pct_fpr"
     results.privacy.loc[rates, ["value", "low", "high"]] += 0.05
-    assert "found a leak" in said(results)
+    assert "found a leak (attack AUC" in said(results)
 
 
 def test_precision_is_given_at_the_plans_prior():
     rows = [risk("fedavg", "outsider", "best", "precision_at_prior", 0.64, 0.01)]
     text = Page(render(with_rows(make_results(attacks=LEAKY, prior=0.2), "privacy", rows))).text
     assert re.search(r"Suppose that 20 in 100 .* 64\.0% \(95% interval 63\.0% to 65\.0%\)", text)
+
+
+def test_an_attack_that_outscores_best_is_not_hidden():
+    attacks = {("outsider", "rmia"): 0.57, ("outsider", "best"): 0.51}
+    assert "rmia attack by itself scored higher (AUC 0.570)" in said(make_results(attacks=attacks))
+    attacks["outsider", "best"] = 0.56
+    assert "scored higher" not in said(make_results(attacks=attacks))
+
+
+def test_only_the_figures_that_beat_chance_are_bold():
+    bold = Page(render(make_results(attacks={("outsider", "best"): 0.55}))).within("strong")
+    assert "0.550" in bold
+    assert "1.0%" not in bold

@@ -83,7 +83,7 @@ def test_every_table_gets_its_section():
     } <= set(page.within("h2"))
     assert {link[1:] for link in page.values("href") if link[0] == "#"} <= set(page.values("id"))
     assert "2 16 0.700 0.690 to 0.710 +0.040 7 2.5 MB" in page.text
-    assert re.search(r"Hazard ratio .* A 0\.5 .* 1\.65 .* < 0\.001 0\.040", page.text)
+    assert re.search(r"Hazard ratio .* A 0\.5 .* 1\.64872 .* < 0\.001 0\.040", page.text)
     assert "For the authors to add" in page.within("dt")
     assert not re.search(r"\b(nan|inf|None)\b|<NA>", page.text)
 

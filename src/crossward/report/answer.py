@@ -6,11 +6,12 @@ from crossward.report.recommendation import WITHHELD, recommendation, rivals
 from crossward.report.risk import risk_sentences
 from crossward.report.wording import (
     METRICS,
+    MOST_NAMES,
     SCHEMES,
     decimal,
     listed,
-    listed_or_counted,
     signed,
+    site_list,
     with_interval,
 )
 from crossward.results import Results
@@ -49,7 +50,7 @@ def benefit_sentences(results: Results, comparison: Comparison, audit: Audit) ->
         return [WITHHELD, _target(results, comparison)]
     paragraphs = [
         [recommendation(comparison, simulated=results.plan.sites is not None)],
-        [_featured(comparison), _baselines(comparison), _noised_baseline(results, comparison)],
+        [_featured(comparison), _baselines(comparison), _weak_baseline(results, comparison)],
         [_sites(comparison), _calibration(comparison)],
         [rivals(comparison, audit), _others(comparison)],
         [_failures(comparison)],
@@ -82,13 +83,19 @@ def _featured(comparison: Comparison) -> str:
     return text
 
 
-def _noised_baseline(results: Results, comparison: Comparison) -> str:
-    if not (results.plan.epsilon and comparison.has_alone):
-        return ""
-    return (
-        "Here alone is trained with differential privacy too: a site that keeps its model to "
-        "itself, and adds no noise, may do better."
-    )
+def _weak_baseline(results: Results, comparison: Comparison) -> str:
+    """Whatever holds `alone` back inflates every gain."""
+    plan = results.plan
+    if plan.epsilon and comparison.has_alone:
+        return (
+            "Here alone is trained with differential privacy too: a site that keeps its model to "
+            "itself, and adds no noise, may do better."
+        )
+    if comparison.winners and (plan.rounds or plan.learning_rate):
+        return (
+            "Some settings were fixed, not tuned: if they suit alone badly, the gain is inflated."
+        )
+    return ""
 
 
 def _calibration(comparison: Comparison) -> str:
@@ -98,7 +105,7 @@ def _calibration(comparison: Comparison) -> str:
         return ""
     if sites := comparison.miscalibrated(scheme):
         return (
-            f"Its predictions are clearly miscalibrated at {listed_or_counted(sites, 'sites')}: "
+            f"Predictions from {scheme} are clearly miscalibrated at {site_list(sites)}: "
             "recalibrate them there before use."
         )
     gain = comparison.figure(scheme, "log_loss_gain")
@@ -116,12 +123,13 @@ def _sites(comparison: Comparison) -> str:
         return ""
     groups: dict[tuple[Verdict, str], list[str]] = {}
     for site in comparison.sites:
-        key = comparison.verdict(scheme, site), comparison.why_no_verdict(scheme, site)
-        groups.setdefault(key, []).append(site)
+        # Among many sites, the reasons are left to the table.
+        reason = comparison.why_no_verdict(scheme, site) * (len(comparison.sites) <= MOST_NAMES)
+        groups.setdefault((comparison.verdict(scheme, site), reason), []).append(site)
     parts = []
     for verdict, reason in sorted(groups, key=lambda key: list(Verdict).index(key[0])):
         sites = groups[verdict, reason]
-        where = "any site" if sites == comparison.sites else listed_or_counted(sites, "sites")
+        where = "any site" if sites == comparison.sites else site_list(sites)
         if verdict in (Verdict.GAIN, Verdict.LOSS):
             parts.append(f"a {verdict} at {'every site' if sites == comparison.sites else where}")
         else:
@@ -176,7 +184,7 @@ def _target(results: Results, comparison: Comparison) -> str:
         left_out := [s for s in comparison.sites if not comparison.score(scored[0], s).known]
     ):
         text += (
-            f" The means leave out {listed_or_counted(left_out, 'sites')}, where the "
+            f" The means leave out {site_list(left_out)}, where the "
             f"{METRICS[comparison.metric]} could not be estimated."
         )
     return text

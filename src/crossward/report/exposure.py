@@ -1,10 +1,12 @@
 """What the audit's attacks achieved against each scheme, and whether that is more than chance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 from crossward.report.comparison import FALSE_ALARM_RATE, WITHHELD, is_withheld
 from crossward.report.estimates import Estimate, privacy_estimates
+from crossward.report.tables import Cell, figure_cell
+from crossward.report.wording import percent
 from crossward.results import Results
 
 RATES = {"tpr_at_10pct_fpr": 0.1, "tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
@@ -20,8 +22,12 @@ class Exposure:
 
     auc: Estimate
     rates: dict[str, Estimate]
-    leaks: bool | None
-    """Whether an attack clearly beats chance; None where the audit cannot say."""
+    clear: set[str] | None
+    """The metrics that clearly beat chance; None where the audit cannot say."""
+
+    @property
+    def leaks(self) -> bool | None:
+        return None if self.clear is None else bool(self.clear)
 
     @property
     def rate(self) -> str:
@@ -33,9 +39,11 @@ class Exposure:
     def identified(self) -> Estimate:
         return self.rates[self.rate]
 
-    @property
-    def verdict(self) -> str:
-        return {True: "leak found", False: "no clear leak", None: "no verdict"}[self.leaks]
+    def cell(self, metric: str) -> Cell:
+        cell = (
+            figure_cell(self.auc) if metric == "auc" else figure_cell(self.rates[metric], percent)
+        )
+        return replace(cell, strong=metric in (self.clear or ()))
 
 
 class Audit:
@@ -94,10 +102,17 @@ class Audit:
         }
         return [name for name in severity if severity[name] == max(severity.values())]
 
-    def highest_auc(self, scheme: str) -> float:
-        """Over all of the scheme's observers; zero if none was measured."""
-        aucs = (self.exposure(scheme, observer).auc for observer in self.observers_of(scheme))
-        return max(map(_or_zero, aucs), default=0.0)
+    def highest_auc(self, scheme: str) -> Estimate:
+        """Over all of the scheme's observers."""
+        return _highest([self.exposure(scheme, o).auc for o in self.observers_of(scheme)])
+
+    def outscoring(self, scheme: str) -> tuple[str, Estimate] | None:
+        """An outsider's attack that clearly outscored `best`, which few runs can choose badly."""
+        attacks = self.privacy.distinct("attack", scheme=scheme, observer="outsider")
+        aucs = {attack: self.overall(scheme, "outsider", attack, "auc") for attack in attacks}
+        shown = self.exposure(scheme, "outsider").auc.value
+        above = [(name, auc) for name, auc in aucs.items() if auc.low > max(shown, 0.5)]
+        return max(above, key=lambda found: found[1].value, default=None)
 
     def leaks(self, scheme: str) -> bool:
         return any(self.exposure(scheme, observer).leaks for observer in self.observers_of(scheme))
@@ -118,18 +133,13 @@ class Audit:
             metric: [self.privacy.get(**where, attack=attack, metric=metric) for attack in attacks]
             for metric in CHANCE
         }
-        tests = [
-            (figure, chance)
-            for metric, chance in CHANCE.items()
-            for figure in figures[metric]
-            if figure.has_interval
-        ]
+        tests = [(m, figure) for m in CHANCE for figure in figures[m] if figure.has_interval]
         comparisons = len(tests) * len(self.groups(scope))
-        testable = tests and not self.doubt(scheme)
+        clear = {m for m, figure in tests if _beats(figure, CHANCE[m], comparisons)}
         return Exposure(
             auc=_highest(figures["auc"]),
             rates={metric: _highest(figures[metric]) for metric in RATES},
-            leaks=any(_beats(*test, comparisons) for test in tests) if testable else None,
+            clear=clear if tests and not self.doubt(scheme) else None,
         )
 
 
@@ -143,7 +153,7 @@ def _or_zero(figure: Estimate) -> float:
 
 def _highest(figures: list[Estimate]) -> Estimate:
     known = [figure for figure in figures if figure.known]
-    return max(known, key=lambda figure: figure.value) if known else figures[0]
+    return max(known, key=lambda figure: figure.value) if known else next(iter(figures), Estimate())
 
 
 def _beats(figure: Estimate, chance: float, comparisons: int) -> bool:

@@ -94,16 +94,18 @@ def _why_unclear(comparison: Comparison, schemes: list[str]) -> str:
 
 
 def _least_leaky(comparison: Comparison, audit: Audit, schemes: list[str]) -> str:
-    aucs = {s: auc for s in schemes if not audit.doubt(s) and (auc := audit.highest_auc(s))}
+    aucs = {s: auc for s in schemes if not audit.doubt(s) and (auc := audit.highest_auc(s)).known}
     # Where nothing leaks clearly, the order is noise.
     if len(aucs) < 2 or not any(audit.leaks(scheme) for scheme in aucs):
         return ""
-    least, featured = min(aucs, key=aucs.__getitem__), schemes[0]
-    figure = f"highest attack AUC {decimal(aucs[least])}"
-    if least != featured and featured in aucs:
-        figure += f", against {decimal(aucs[featured])} for {featured}"
-    text = f" Of the {len(aucs)} {'' if len(aucs) == len(schemes) else 'audited '}schemes that "
-    text += f"perform alike, {least} has the lowest measured risk ({figure})"
+    least, *others = sorted(aucs, key=lambda scheme: aucs[scheme].value)
+    other = schemes[0] if schemes[0] in others else others[0]
+    text = (
+        f" Of {listed(list(aucs)) if len(aucs) < len(comparison.ranked) else 'these'}, {least} has "
+        f"the lowest measured risk (highest attack AUC {decimal(aucs[least].value)}, against "
+        f"{decimal(aucs[other].value)} for {other}"
+        f"{'' if aucs[least].high < aucs[other].low else ', which could be chance'})"
+    )
     if comparison.winners and least not in comparison.winners:
         text += ", but its own gain over training alone is not clear"
     return f"{text}."

@@ -10,6 +10,7 @@ from crossward.report.wording import (
     observer_name,
     per_hundred,
     rounded_up,
+    site_list,
 )
 from crossward.results import Results
 
@@ -70,7 +71,14 @@ def _subject(plan: Plan) -> str:
 def _outside(audit: Audit, scheme: str, outcome: str) -> str:
     if doubt := audit.doubt(scheme):
         return f"The audit gives no verdict on what {scheme} reveals: {doubt}."
-    return _observer(audit, scheme, ["outsider"], outcome)
+    text = _observer(audit, scheme, ["outsider"], outcome)
+    if found := audit.outscoring(scheme):
+        attack, auc = found
+        text += (
+            f" The {attack} attack by itself scored higher (AUC {decimal(auc.value)}), so these "
+            "figures may understate the risk."
+        )
+    return text
 
 
 def _inside(audit: Audit, scheme: str, outcome: str) -> str:
@@ -104,7 +112,7 @@ def _finding(exposure: Exposure) -> str:
         return f"The audit cannot say whether there is a leak {auc}."
     if not exposure.leaks:
         return f"Over all patients the audit found no clear leak {auc}; it does not rule one out."
-    return f"The audit found {'on average a slight' if _slight(exposure) else 'a'} leak {auc}."
+    return f"The audit found a leak{', slight on average' * _slight(exposure)} {auc}."
 
 
 def _slight(exposure: Exposure) -> bool:
@@ -116,9 +124,10 @@ def _exposed_parts(audit: Audit, scheme: str, observer: str, outcome: str) -> li
     sites, classes, subgroups = (
         audit.exposed(scheme, observer, scope) for scope in ("site", "class", "subgroup")
     )
-    groups = [f"{outcome} = {name}" for name in classes]
+    whole_leaks = audit.exposure(scheme, observer).leaks
+    groups = [] if whole_leaks else [f"{outcome} = {name}" for name in classes]
     groups += [name for name in subgroups if name != MOST_EXPOSED]
-    parts = [f"at {listed_or_counted(sites, 'sites')}"] if sites else []
+    parts = [f"at {site_list(sites)}"] if sites else []
     parts += [f"for {listed_or_counted(groups, 'groups')}"] if groups else []
     return parts + [f"in the {MOST_EXPOSED} of patients"] * (MOST_EXPOSED in subgroups)
 

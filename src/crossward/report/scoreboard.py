@@ -38,7 +38,7 @@ def scoreboard(comparison: Comparison, audit: Audit) -> Table:
     if audit.schemes:
         observer = "outsider" if "outsider" in audit.observers else audit.observers[0]
         columns["Attack AUC"] = [_attack(audit, name, observer) for name in schemes]
-        caption += f" Attack AUC is that of the {observer}'s strongest attack; chance is 0.5."
+        caption += f" Attack AUC is that of the {observer}'s best attack; chance is 0.5."
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     return Table("", list(columns), rows, caption)
 

@@ -103,6 +103,11 @@ def listed_or_counted(names: Sequence[str], plural: str) -> str:
     return listed(names) if len(names) <= MOST_NAMES else f"{len(names)} {plural}"
 
 
+def site_list(sites: Sequence[str]) -> str:
+    """A bare number would read as a count."""
+    return listed_or_counted([f"site {s}" if s.isdigit() else s for s in sites], "sites")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -47,8 +47,7 @@ def _controls(audit: Audit, schemes: list[str]) -> Table:
 
 
 def _attacks(audit: Audit, schemes: list[str]) -> Table:
-    present = audit.privacy.distinct("metric", observer="outsider", scope="overall")
-    rates = [metric for metric in RATES if metric in present]
+    rates = [m for m in RATES if any(audit.exposure(s, "outsider").rates[m].known for s in schemes)]
     rows = []
     for scheme in schemes:
         gap = audit.overall(scheme, "outsider", "loss", "loss_gap")
@@ -64,7 +63,8 @@ def _attacks(audit: Audit, schemes: list[str]) -> Table:
         rows,
         "By chance, an attack has an AUC of 0.5 and identifies members at the rate at which it "
         "accuses non-members. The loss gap is non-members' mean loss less members': above zero, "
-        "the model fits its own patients better. Ranges are 95% intervals.",
+        "the model fits its own patients better. Ranges are 95% intervals. A rate is left out "
+        "where there are too few patients to measure it.",
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from crossward.report.estimates import Estimate, number_of, text_of
 from crossward.report.sections.section import Material, Section
 from crossward.report.tables import Cell, Table, capped, figure_cell
-from crossward.report.wording import significant
+from crossward.report.wording import Format, significant
 
 RATIOS = {"classification": "Odds ratio", "survival": "Hazard ratio"}
 MOST_TERMS = 60
@@ -42,16 +42,18 @@ def _row(term: Mapping[Any, Any], task: str) -> list[Cell]:
     if task in RATIOS:
         # The intercept's exponential is a baseline, not a ratio.
         ratio = estimate("ratio", "ratio_low", "ratio_high")
-        cells.append(Cell() if term["term"] == "(intercept)" else figure_cell(ratio, _ratio))
+        cells.append(
+            Cell() if term["term"] == "(intercept)" else figure_cell(ratio, _ratio_format(ratio))
+        )
     tests = ["p_value", *(["hazards_p_value"] if task == "survival" else [])]
     return cells + [_p_value(number_of(term.get(column))) for column in tests]
 
 
-def _ratio(value: float) -> str:
-    """A ratio for one small unit lies close to 1, and must not be rounded to it."""
-    if value == 1 or abs(value - 1) >= 0.1:
-        return f"{value:.2f}" if 0.1 <= value < 100 else significant(value)
-    return f"{value:.{min(1 - math.floor(math.log10(abs(value - 1))), 8)}f}"
+def _ratio_format(ratio: Estimate) -> Format:
+    """A ratio for one small unit lies close to 1, and needs more places to show its interval."""
+    width = ratio.high - ratio.low
+    places = min(max(1 - math.floor(math.log10(width)), 2), 8) if 0 < width < math.inf else 2
+    return lambda value: f"{value:.{places}f}" if 0.1 <= value < 100 else significant(value)
 
 
 def _p_value(value: float) -> Cell:

@@ -96,7 +96,9 @@ def _model(results: Results) -> str:
         text += f" Each scheme chose its {listed(tuned)} on validation patients, who are"
         text += " set apart from those it is evaluated on."
     if plan.site_dropout:
-        text += f" A site missed each round of fedavg and its variants with probability {plan.site_dropout:g}."
+        text += (
+            f" In fedavg and its variants, a site misses {100 * plan.site_dropout:g}% of rounds."
+        )
     return text + " plan.toml, in the results folder, holds every setting."
 
 

@@ -1,12 +1,10 @@
 """What each observer learns from each scheme, and which patients are most at risk."""
 
-from dataclasses import replace
-
 from crossward.report.exposure import MOST_EXPOSED, RATES, USUAL_RATE, Audit, rate_heading
 from crossward.report.risk import ENSEMBLE, identifies
 from crossward.report.sections.risk_charts import roc_chart, utility_against_risk
 from crossward.report.sections.section import Block, Definitions, Material, Section
-from crossward.report.tables import Cell, Table, capped, empty_cell, figure_cell
+from crossward.report.tables import Cell, Table, capped, empty_cell
 from crossward.report.wording import METRICS, decimal, observer_name, percent, with_interval
 
 INTRODUCTION = (
@@ -19,7 +17,7 @@ VIEWS = {
     "outsider": "Holds the released model.",
     "insider": "A participating site: sees what it is sent in training, and attacks other sites.",
     "coalition": "All sites but one, who can work out the last site's models.",
-    "server": "Sees every site's model. By construction it has the same figures as a coalition.",
+    "server": "Sees what every site sends. A coalition's figures are the same by construction.",
     "server_secure": "The server under secure aggregation: sees only the combined models.",
 }
 
@@ -61,9 +59,8 @@ def _by_observer(material: Material) -> Table:
         for observer in audit.observers:
             if observer in audit.observers_of(scheme):
                 seen = audit.exposure(scheme, observer)
-                strong = bool(seen.leaks)
-                identified.append(replace(figure_cell(seen.rates[rate], percent), strong=strong))
-                aucs.append(replace(figure_cell(seen.auc), strong=strong))
+                identified.append(seen.cell(rate))
+                aucs.append(seen.cell("auc"))
             else:
                 identified.append(empty_cell("does not apply to this scheme, or is not measured"))
                 aucs.append(Cell())
@@ -74,10 +71,8 @@ def _by_observer(material: Material) -> Table:
         ["Scheme", "Figure", *map(_heading, audit.observers)],
         rows,
         f"Members identified at {chance} false accusations (chance is {chance}) and attack AUC "
-        "(chance is 0.5), for the strongest attack, with 95% intervals. A pair is bold where any "
-        "of that attack's figures clearly beats chance."
-        + f" {ENSEMBLE}"
-        * ("ensemble" in audit.schemes),
+        "(chance is 0.5), with 95% intervals, for the attack that did best on other runs. Bold "
+        "figures clearly beat chance." + f" {ENSEMBLE}" * ("ensemble" in audit.schemes),
     )
 
 
@@ -118,12 +113,7 @@ def _by_group(
     rates = {exposure.rate for own in seen.values() for exposure in own}
     rate = max(rates, key=RATES.__getitem__)
     rows = [
-        [Cell(label)]
-        + [
-            replace(cell, strong=bool(exposure.leaks))
-            for exposure in own
-            for cell in (figure_cell(exposure.auc), figure_cell(exposure.rates[rate], percent))
-        ]
+        [Cell(label), *(exposure.cell(metric) for exposure in own for metric in ("auc", rate))]
         for label, own in seen.items()
     ]
     figures = ("attack AUC", rate_heading(rate).lower())

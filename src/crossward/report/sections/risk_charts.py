@@ -28,7 +28,7 @@ def roc_chart(material: Material) -> Chart | None:
     observers = list(measured["observer"].unique())
     titles = {observer: capitalised(observer_name(observer)) for observer in observers}
     caption = (
-        "The strongest attack, on logarithmic axes, since harm comes from the patients identified "
+        "The best attack, on logarithmic axes, since harm comes from the patients identified "
         "with few false accusations, at the left. The dashed line is chance. Curves begin where "
         "enough non-members are accused to measure the rate."
     )
@@ -85,7 +85,7 @@ def utility_against_risk(material: Material) -> Chart | None:
                 axes.set_xlim(left=0)
     caption = (
         f"Better is {'up' if comparison.higher_is_better else 'down'} and to the left. Bars are "
-        "95% intervals, and the dashed line is chance."
+        "95% intervals, and the dashed line is chance. Each panel has its own scales."
     )
     return Chart("Performance against risk", panels, caption, schemes) if panels else None
 
