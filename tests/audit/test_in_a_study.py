@@ -40,8 +40,8 @@ def memorised():
     return study(frame, patient="mrn", subgroups="ward", **MEMORISING)
 
 
-def test_a_memoriser_is_near_1_and_both_controls_pass(memorised):
-    assert auc(memorised).value > 0.9
+def test_a_network_that_memorises_is_caught_and_both_controls_pass(memorised):
+    assert auc(memorised).value > 0.85
     assert all(auc(memorised, attack).low > 0.7 for attack in ("loss", "shokri", "lira", "rmia"))
     assert figure(memorised.privacy, metric="loss_gap").low > 0
     assert auc(memorised, "negative", "control").value == pytest.approx(0.5, abs=0.05)

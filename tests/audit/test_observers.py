@@ -76,9 +76,9 @@ def test_each_observers_trace_of_one_gradient_step_by_hand(monkeypatch):
 def test_an_observer_who_sees_more_never_scores_lower_beyond_noise(scheme):
     frame = clinic((120, 100, 80), signal=0.5)
     frame = frame.join(
-        pd.DataFrame(np.random.default_rng(1).normal(size=(300, 20))).add_prefix("x")
+        pd.DataFrame(np.random.default_rng(1).normal(size=(300, 40))).add_prefix("x")
     )
-    settings = {"rounds": 4, "learning_rate": 0.03, "weight_decay": 0, "folds": 2, "audit_runs": 12}
+    settings = {"rounds": 4, "learning_rate": 0.1, "weight_decay": 0, "folds": 2, "audit_runs": 16}
     privacy = study(frame, schemes=scheme, **COLUMNS, **settings).privacy
     where = {"attack": "best", "scope": "overall", "metric": "auc"}
     aucs = {name: figure(privacy, observer=name, **where) for name in SCHEMES[scheme].observers}
@@ -86,4 +86,4 @@ def test_an_observer_who_sees_more_never_scores_lower_beyond_noise(scheme):
     for chain in CHAINS:
         values = [aucs[name].value for name in chain if name in aucs]
         assert (values >= np.maximum.accumulate(values) - 0.015).all(), (chain, values)
-    assert aucs["server"].value > aucs["outsider"].value + 0.01 > 0.55
+    assert aucs["server"].value > aucs["outsider"].value + 0.02 > 0.6

@@ -76,7 +76,7 @@ def test_imitating_the_federation_finds_far_more_than_pooled_references(
     assert found["outsider"].value >= max(outsider_at_least, 2 * max(usual.values()))
     assert found["server"].value >= server_at_least
     for less, between, more in (
-        "outsider insider coalition".split(),
+        ["outsider", "insider", "coalition"],
         ("outsider", "server_secure", "server"),
     ):
         assert found[less].low <= found[between].value <= found[more].high

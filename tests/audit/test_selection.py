@@ -6,6 +6,7 @@ from audit.simulated import as_signals, coins, figures, signals, suite_of
 
 from crossward.protocol.audit import View
 from crossward.site.attacks.combining import combine
+from crossward.site.attacks.suite import Signals
 
 BEST, OUTSIDER = View("outsider", "best"), {"outsider": ()}
 
@@ -81,3 +82,13 @@ def test_the_choice_of_the_most_exposed_ignores_the_runs_that_score_them():
     changed = signal + (np.arange(8) // 2 % 2 == 0)[:, None] * signals(random, member)
     before, after = (suite.most_exposed(as_signals(own), ()) for own in (signal, changed))
     np.testing.assert_array_equal(before, after)
+
+
+def test_best_is_as_strong_as_a_simple_attack_that_is_perfect():
+    """A tree fits its members exactly, and the others with errors of very different sizes."""
+    random = np.random.default_rng(0)
+    member = coins(random, 8, 1000)
+    errors = random.normal(size=member.shape) * random.lognormal(size=1000) * ~member
+    seen = Signals(-np.sqrt(np.abs(errors)), -(errors**2), {})
+    scores = suite_of(random, member).scores(seen, OUTSIDER)
+    assert figures(scores[BEST], member)["tpr_at_1pct_fpr"].value > 0.99

@@ -153,6 +153,15 @@ def test_members_among_the_non_members_are_noticed_without_ids():
         audit_predictions(members, pd.concat([others, members]), **BY_LOGIT)
 
 
+def test_a_site_too_small_to_show_is_in_no_figure():
+    both = [own.assign(site=own["site"].mask(np.arange(len(own)) < 2, "hut")) for own in tables()]
+    result = audit_predictions(*both, **BY_LOGIT)
+    assert auc(result).patients == 596 and "small-sites" in codes(result)
+    assert result.privacy.query("group == 'hut'")[["value", "patients"]].isna().all(axis=None)
+    with pytest.raises(Refusal, match="No site in 'site' has 5 patients"):
+        audit_predictions(*(own.assign(site=own.index) for own in both), **BY_LOGIT)
+
+
 def test_swapped_tables_and_the_wrong_event_are_noticed():
     members, others = tables(memory=1)
     assert "members-fit-worse" in codes(audit_predictions(others, members, **BY_LOGIT))

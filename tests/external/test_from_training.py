@@ -40,7 +40,7 @@ def test_a_forest_that_memorises_is_caught_by_every_attack_and_the_seed_fixes_th
     for attack in ("loss", "shokri", "lira", "rmia", "best"):
         assert auc(result, attack).low > 0.7
     assert {"h02", "ward = east", "most exposed tenth"} <= set(result.privacy["group"])
-    assert [finding.code for finding in result.findings] == ["saturated"]
+    assert [finding.code for finding in result.findings] == ["few-runs", "saturated"]
     pd.testing.assert_frame_equal(result.privacy, again.privacy)
     assert forest.random_state is None and not hasattr(forest, "classes_")
 
@@ -113,7 +113,8 @@ def test_a_class_with_one_patient_is_audited():
     frame = clinic()
     frame.loc[0, "y"] = 2
     result = audit_training(frame, LogisticRegression(), **QUICK)
-    assert 0.45 < auc(result).value < 0.7 and not result.findings
+    assert 0.45 < auc(result).value < 0.7
+    assert "saturated" not in {finding.code for finding in result.findings}
 
 
 def test_a_function_may_return_logits():

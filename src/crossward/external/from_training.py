@@ -9,7 +9,7 @@ import torch
 from crossward.arrays import Floats
 from crossward.audit.privacy import Audit
 from crossward.data.cohort import Cohort
-from crossward.errors import Refusal
+from crossward.errors import Finding, Refusal
 from crossward.external.learners import Learner, Train
 from crossward.external.outputs import SATURATED, floored
 from crossward.external.performance import held_out_performance
@@ -35,6 +35,12 @@ from crossward.tasks import task_for
 from crossward.training.preprocessing import agree
 
 _FEWEST_PATIENTS = 40
+_ENOUGH_RUNS = 16
+_FEW_RUNS = Finding(
+    "few-runs",
+    f"With fewer than {_ENOUGH_RUNS} --audit-runs the attacks are weaker, and the intervals can be "
+    "too narrow if some runs leak more than others.",
+)
 
 
 def audit_training(
@@ -75,7 +81,7 @@ def audit_training(
         progress(f"training run {run + 1} of {runs}", run / (runs + 1))
         by_run.append(learner.predictions(np.flatnonzero(rows), run))
     progress("attacking", runs / (runs + 1))
-    predictions, findings = np.stack(by_run), []
+    predictions, findings = np.stack(by_run), [_FEW_RUNS] * (runs < _ENOUGH_RUNS)
     if cohort.classes:
         # A class that a run never saw is 0 in every row, which no logit would mend.
         zero = np.isinf(predictions)

@@ -10,7 +10,7 @@ from crossward.data.cohort import Cohort
 from crossward.external.comparability import mean_by_patient
 from crossward.protocol.audit import NEGATIVE_CONTROL, POSITIVE_CONTROL, Gap, Scope, View
 from crossward.randomness import stream
-from crossward.site.attacks.combining import combine
+from crossward.site.attacks.combining import combine, normal_scores
 from crossward.site.attacks.suite import PLANTED_SHIFT
 from crossward.site.attacks.tallying import Scored, loss_gap
 from crossward.site.records import Asked
@@ -77,11 +77,17 @@ class OneModel:
 
     def _learnt(self, signal: Floats, confidence: Floats, member: Bools) -> Floats:
         """Ranks are within a class, since a rare class fits badly for members too."""
-        signal, confidence = signal.astype(float), confidence.astype(float)
         rank = np.zeros_like(signal)
         for label in np.unique(self._classes):
-            rank[self._classes == label] = ranks(signal[self._classes == label]) - 0.5
+            alike = self._classes == label
+            rank[alike] = ranks(signal[alike].astype(float)) - 0.5
         commonest = np.argsort(-np.bincount(self._classes), kind="stable")[:_MOST_CLASSES]
-        columns = [signal, ranks(signal), rank, rank**2, ranks(confidence)]
+        columns = [
+            normal_scores(signal),
+            normal_scores(rank),
+            signal,
+            rank**2,
+            normal_scores(confidence),
+        ]
         columns += [rank * (self._classes == label) for label in commonest]
-        return combine([column[None] for column in columns], member, block=1)
+        return combine([column[None] for column in columns], member, block=1, attacks=2)

@@ -1,6 +1,7 @@
 """Tables to a cohort. Unlike a study's, it may have one site, or no features."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from crossward.data.spelling import canonical, listing
 from crossward.data.subgroups import read_subgroups
 from crossward.data.table import Table, joined
 from crossward.data.target import contradictions, read_target
-from crossward.errors import Refusal, refuse_if_any
+from crossward.errors import Finding, Refusal, refuse_if_any
 from crossward.plan import Plan
 
 Source = str | Path | pd.DataFrame
@@ -84,12 +85,21 @@ def read_cohort(
         quantity=target.quantity,
         subgroups=read_subgroups(tables, plan),
     )
-    return cohort, list(tables)
+    return replace(cohort, findings=(*cohort.findings, *_small_sites(cohort))), list(tables)
 
 
 def features_of(cohort: Cohort) -> pd.DataFrame:
     assert isinstance(cohort.features, pd.DataFrame)
     return cohort.features
+
+
+def _small_sites(cohort: Cohort) -> list[Finding]:
+    """As in a study, they are not scored: the other sites' figures would give theirs away."""
+    sizes, fewest = pd.Series(cohort.patient).groupby(cohort.site).nunique(), cohort.plan.min_cell
+    if cohort.plan.site and sizes.max() < fewest:
+        raise Refusal(f"No site in '{cohort.plan.site}' has {fewest} patients. Leave out --site.")
+    message = f"Patients at sites of fewer than {fewest} are in no figure. Without --site they are."
+    return [Finding("small-sites", message)] * bool(sizes.min() < fewest)
 
 
 def _require_columns(tables: Sequence[Table], plan: Plan, predictions: Sequence[str]) -> None:

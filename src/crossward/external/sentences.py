@@ -92,6 +92,6 @@ def _method(audit: ModelAudit) -> str:
         "difference in what the tables do not hold. "
     )
     return compared * (NOT_COMPARED not in audit.findings) + (
-        "Attacks on one model's predictions often find several times fewer patients than those "
+        "Attacks on one model's predictions can find several times fewer patients than those "
         "with reference runs: to run those, give the training itself with --train."
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_expit, ndtri, softmax
 
 from crossward.arrays import Bools, Floats, Ints
 from crossward.site.attacks.references import sides
@@ -13,6 +13,8 @@ _PATIENT_GROUPS = 5
 _MOST_EXAMPLES = 16_384
 _RIDGE = 10.0
 _NEWTON_STEPS = 6
+# Flatter than Akaike's weights: a patient's cells are not independent evidence.
+_CAUTION = 3.0
 # More than LiRA's, since the regression can add back what a noisy variance would only blur.
 _PRIOR_RUNS = 32
 
@@ -59,8 +61,18 @@ def evidence(signal: Floats, member: Bools, block: int, difficulty: Floats) -> l
     return [(z * weight).reshape(signal.shape) for weight in weights]
 
 
-def combine(columns: Sequence[Floats], member: Bools, block: int) -> Floats:
-    """Each cell's log odds of membership, up to a constant."""
+def normal_scores(scores: Floats) -> Floats:
+    """The same order on a Gaussian scale, so that no tail hides what the order tells."""
+    _, position, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    return ndtri((np.cumsum(counts) - counts / 2) / scores.size)[position].reshape(scores.shape)
+
+
+def combine(columns: Sequence[Floats], member: Bools, block: int, attacks: int = 0) -> Floats:
+    """Each cell's log odds of membership, up to a constant.
+
+    The first `attacks` columns are also fitted alone, and the fits are weighted by their expected
+    loss. On few patients, or where one attack is almost perfect, the other columns add only noise.
+    """
     runs, patients = member.shape
     table = np.stack([column.ravel() for column in columns], axis=1, dtype=np.float32)
     table = np.nan_to_num(table, copy=False, posinf=0, neginf=0)
@@ -70,11 +82,16 @@ def combine(columns: Sequence[Floats], member: Bools, block: int) -> Floats:
         if len(examples):
             examples = examples[:_MOST_EXAMPLES]
             cells = score.cells(patients)
-            scores[cells] = _logistic(table[examples], member.ravel()[examples], table[cells])
+            known, truth, unseen = table[examples], member.ravel()[examples], table[cells]
+            choices = [slice(None), *(slice(n, n + 1) for n in range(attacks))]
+            fits = [_logistic(known[:, own], truth, unseen[:, own]) for own in choices]
+            losses, guesses = zip(*fits, strict=True)
+            scores[cells] = softmax(-np.array(losses) / _CAUTION) @ np.array(guesses)
     return scores.reshape(runs, patients)
 
 
-def _logistic(examples: Floats, member: Bools, unseen: Floats) -> Floats:
+def _logistic(examples: Floats, member: Bools, unseen: Floats) -> tuple[float, Floats]:
+    """Akaike's estimate of the loss on new cells, and the scores of `unseen`."""
     centre, spread = examples.mean(0), examples.std(0) + 1e-9
 
     def design(values: Floats) -> Floats:
@@ -92,4 +109,6 @@ def _logistic(examples: Floats, member: Bools, unseen: Floats) -> Floats:
         weights -= step
         if np.abs(step).max() < 0.01:
             break
-    return design(unseen) @ weights
+    loss = -log_expit(np.where(member, 1, -1) * (x @ weights + prior)).sum()
+    freedom = len(weights) - _RIDGE * np.trace(np.linalg.inv(hessian))
+    return float(loss + freedom), design(unseen) @ weights
