@@ -161,3 +161,14 @@ def test_the_cnn_finds_pneumonia(real_data):
     auc = figure(results.utility, scope="overall", metric="auc")
     assert auc.patients == 624
     assert auc.value >= 0.91
+
+
+@pytest.mark.parametrize("model", ["linear", "mlp"])
+def test_categories_left_as_codes_train_the_same_model(model, monkeypatch):
+    frame = clinic(classes=3).assign(code=[f"c{n % 23}" for n in range(195)])
+    settings = {**COLUMNS, **FIXED, "model": model, "schemes": "alone,ensemble", "min_cell": 3}
+    results = []
+    for cost in (1e-9, 1e9):
+        monkeypatch.setattr("crossward.site.inputs._PICK_COST", cost)
+        results.append(crossward.study(frame, **settings))
+    assert_same_tables(*results, 1e-4)

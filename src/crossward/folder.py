@@ -27,10 +27,11 @@ _OWN_FILES = [
 ]
 
 
-def check_destination(folder: Path, overwrite: bool | None) -> None:
+def check_destination(folder: Path, overwrite: bool | None, marker: str = "utility.csv") -> None:
     """Called before training too, so that no work is lost to a bad path.
 
-    `overwrite` is None for a command that never overwrites.
+    `overwrite` is None for a command that never overwrites. A folder with a report and the
+    file `marker` holds that command's own results.
     """
     try:
         there = folder.exists() or folder.is_symlink()
@@ -45,7 +46,7 @@ def check_destination(folder: Path, overwrite: bool | None) -> None:
         replace = "" if overwrite is None else ", or pass --overwrite to replace the results in it"
         raise Refusal(f"{folder} exists and is not empty. Choose another --out{replace}.")
     clashes = [name for name in _OWN_FILES if (folder / name).exists()]
-    if clashes and not {"report.html", "privacy.csv"} <= present:
+    if clashes and not {"report.html", marker} <= present:
         raise Refusal(
             f"{folder} is not a results folder, and --overwrite would replace its "
             f"{', '.join(clashes)}. Choose another --out."

@@ -216,7 +216,11 @@ class Plan(BaseModel):
         if version != FORMAT_VERSION:
             raise Refusal(f"{path} is a plan of format {version}: upgrade Crossward to read it.")
         plan = cls.of(**settings)
-        return plan.changed(**{"data": [path.parent / file for file in plan.data], **overrides})
+        beside = {
+            "data": [path.parent / file for file in plan.data],
+            "pretrained": plan.pretrained and path.parent / plan.pretrained,
+        }
+        return plan.changed(**beside | overrides)
 
     @property
     def audit_block(self) -> int:
@@ -252,6 +256,8 @@ class Plan(BaseModel):
     def to_toml(self) -> str:
         settings = self.model_dump(mode="json", exclude_none=True, exclude={"jobs", "device"})
         settings["data"] = [str(file.resolve()) for file in self.data]
+        if self.pretrained:
+            settings["pretrained"] = str(self.pretrained.resolve())
         return tomli_w.dumps({"format": FORMAT_VERSION, **settings})
 
 

@@ -16,6 +16,8 @@ _MOST_INPUTS_FOR_NEWTON = {"named": 1500, "default": 300}
 def resolve(cohort: Cohort) -> Plan:
     given, table = cohort.plan, isinstance(cohort.features, pd.DataFrame)
     plan = given.with_defaults(images=not table)
+    if plan.frozen and given.folds is None and cohort.test is None:
+        plan = plan.changed(folds=5)
     schemes = list(plan.schemes or ())
     named = given.schemes is not None and given.schemes != get_args(SchemeName)
     if given.schemes is None and table:

@@ -102,6 +102,4 @@ def test_intervals_cover_at_about_their_rate_with_patient_and_run_effects():
 def test_intervals_cover_whichever_effect_is_the_larger(runs, by_patient, by_run):
     rates = coverage(400, runs, 1500, by_patient, by_run)
     print(f"\n{runs} runs, patient effect {by_patient}, run effect {by_run}: {rates}")
-    # Two or four pairs say little about how pairs vary, and the intervals then fall short.
-    least = {4: 0.8, 8: 0.88}.get(runs, 0.92) if by_run else 0.92
-    assert all(rate >= least for rate in rates.values())
+    assert all(rate >= 0.92 for rate in rates.values())

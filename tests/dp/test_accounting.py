@@ -3,7 +3,7 @@ import pytest
 from opacus.accountants import PRVAccountant
 from scipy.stats import norm
 
-from crossward.dp.budget import Budget, Spending
+from crossward.dp.budget import Budget, Spending, multiplier_for
 from crossward.dp.guarantee import Ceiling, lower_bound
 from crossward.site.ledger import Ledger, Overspent
 
@@ -51,3 +51,10 @@ def test_the_ceiling_of_gaussian_noise_is_its_known_roc_curve():
 def test_the_lower_bound_by_hand():
     assert lower_bound(0.2, 0.01, 0.0) == pytest.approx(np.log(20))
     assert lower_bound(0.005, 0.01, 1e-5) == 0
+
+
+@pytest.mark.parametrize(("epsilon", "steps", "epochs"), [(8, 1, 1), (0.1, 3, 30), (30, 8, 2)])
+def test_noise_is_found_for_any_budget(epsilon, steps, epochs):
+    budget = Budget(epsilon, 1e-5)
+    spending = Spending(steps, multiplier_for(budget, steps, epochs), steps * epochs, 1)
+    assert 0.98 * epsilon < budget.spent(spending) <= epsilon

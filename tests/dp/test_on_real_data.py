@@ -38,7 +38,7 @@ def test_with_the_noise_removed_planted_canaries_exceed_the_ceiling(real_data, m
     random = np.random.default_rng(0)
     canaries = frame.sample(1200, random_state=0).index
     frame.loc[canaries, "label"] = random.choice(frame["label"].unique(), len(canaries))
-    frame = frame.assign(planted=np.where(frame.index.isin(canaries), "yes", "no"))
+    frame = frame.copy().assign(planted=np.where(frame.index.isin(canaries), "yes", "no"))
     noise = Private.noise
     monkeypatch.setattr(Private, "noise", lambda *given: replace(noise(*given), multiplier=0.0))
     settings = {"epsilon": 3, "subgroups": "planted", "exclude": "planted", "audit_runs": 16}

@@ -103,7 +103,7 @@ def test_a_site_with_one_class_or_three_patients_has_a_reason_and_the_study_goes
             for site in ("h02", "h03", "h04")
         )
         assert np.isnan([one.value, three.value, few.value]).all()
-        assert "one outcome class" in one.note and "fewer than 5" in three.note
+        assert "in a class" in one.note and pd.isna(one.events) and "fewer than 5" in three.note
         assert pd.isna(three.patients) and pd.isna(few.events)
         mean = figure(results.utility, scheme=scheme, scope="mean", metric="auc")
         assert (mean.patients, mean.note) == (150, "over 2 of 5 sites")

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from crossward.arrays import Floats, Ints, ratio
 from crossward.evaluation.intervals import Estimate
@@ -18,6 +19,8 @@ FALSE_POSITIVE_RATES = {
 FEWEST_ACCUSED = 10
 """A false-positive rate is reported only where it means this many distinct patients."""
 _CURVE_POINTS = 40
+# With one degree of freedom, t would widen most intervals far more than they need.
+_FEWEST_FREEDOM = 1.2
 
 
 def score_bins(scores: Floats) -> Ints:
@@ -107,15 +110,15 @@ def risks(roc: Roc, histogram: Histogram, variation: Variation, min_cell: int) -
 
 
 def clustered(value: float, variation: Variation, at: tuple[int, int], patients: int) -> Estimate:
-    """Clustered both by patient and by pair of runs (Cameron, Gelbach and Miller 2011)."""
+    """Clustered both by patient and by pair of runs (Cameron, Gelbach and Miller 2011).
+
+    Few pairs say little about how pairs vary, so their part is widened by Student's t.
+    """
     pairs = variation.pairs[at]
     freedom = max(len(pairs) - 1, 1)
-    by_pair = max(pairs @ pairs * len(pairs) / freedom - variation.cells[at], 0.0)
-    parts = [
-        Estimate(float(value), float(variation.patients[at]), max(patients - 1, 1)),
-        Estimate(0.0, float(by_pair), freedom),
-    ]
-    return Estimate.sum(parts, [1, 1])
+    widening = (stdtrit(max(freedom, _FEWEST_FREEDOM), 0.975) / ndtri(0.975)) ** 2
+    by_pair = max(pairs @ pairs * len(pairs) / freedom * widening - variation.cells[at], 0.0)
+    return Estimate(float(value), float(variation.patients[at] + by_pair), max(patients - 1, 1))
 
 
 def precision_at(prior: float, figures: list[Risk]) -> Risk:

@@ -70,15 +70,21 @@ class Budget:
 @cache
 def multiplier_for(budget: Budget, steps_in_epoch: int, epochs: int) -> float:
     """The least noise with which this much training, and one intercept, stays in budget."""
-    # The central limit theorem gives a guess that is a little too low.
-    guess = 1 / math.sqrt(math.log1p(steps_in_epoch / epochs / _whole(budget) ** 2))
+
+    def spending(multiplier: float) -> Spending:
+        return Spending(steps_in_epoch, multiplier, steps_in_epoch * epochs, 1)
+
+    # The central limit theorem's answer is close, and the accountant is slow for little noise.
+    too_little = 1 / math.sqrt(math.log1p(steps_in_epoch / epochs / _whole(budget) ** 2))
+    while budget.spent(spending(too_little)) <= budget.epsilon:
+        too_little *= 0.8
     return dp_accounting.calibrate_dp_mechanism(
         budget.fresh_accountant,
-        lambda z: budget.event(Spending(steps_in_epoch, z, steps_in_epoch * epochs, 1)),
+        lambda multiplier: budget.event(spending(multiplier)),
         budget.epsilon,
         budget.delta / 2,
-        dp_accounting.LowerEndpointAndGuess(0.8 * guess, 1.4 * guess),
-        tol=0.002 * guess,
+        dp_accounting.LowerEndpointAndGuess(too_little, 1.3 * too_little),
+        tol=0.002 * too_little,
     )
 
 

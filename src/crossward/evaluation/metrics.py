@@ -129,8 +129,8 @@ def why_not(
             return 0, "no follow-up to the horizon"
         return (
             cases,
-            "" if cases else f"{small} in a class" if rarer.any() else "only one outcome class",
+            "" if cases else f"{small} in a class",
         )
-    if metric.needs == "counts" and len(rarer) == 1 and 0 < rarer[0] < min_cell:
+    if metric.needs == "counts" and len(rarer) == 1 and rarer[0] < min_cell:
         return 0, f"{small} in a class"
     return patients, ""

@@ -107,7 +107,7 @@ class Evaluation:
             # One small count, beside the others and their total, is no secret.
             few_patients = any(0 < n < min_cell for n in (unlisted, *(t.patients for t in totals)))
             few_events = few_patients or any(
-                0 < count < min_cell for t in totals for count in (t.events, t.patients - t.events)
+                count < min_cell for t in totals for count in (t.events, t.patients - t.events)
             )
             event = len(self.schema.classes) == 2
             for level, selection, own in zip(levels, selections, totals, strict=True):

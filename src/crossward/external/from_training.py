@@ -38,8 +38,7 @@ _FEWEST_PATIENTS = 40
 _ENOUGH_RUNS = 16
 _FEW_RUNS = Finding(
     "few-runs",
-    f"With fewer than {_ENOUGH_RUNS} --audit-runs the attacks are weaker, and the intervals can be "
-    "too narrow if some runs leak more than others.",
+    f"With fewer than {_ENOUGH_RUNS} --audit-runs the attacks are weaker, and the intervals wider.",
 )
 
 

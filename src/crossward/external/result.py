@@ -70,7 +70,7 @@ class ModelAudit:
 
 def check_folder(folder: Path, overwrite: bool) -> None:
     if not overwrite or not folder.is_dir():
-        return check_destination(folder, overwrite)
+        return check_destination(folder, overwrite, "privacy.csv")
     present = {path.name for path in folder.iterdir()}
     if "utility.csv" in present or (present & _FILES and not present >= _FILES):
         raise Refusal(

@@ -12,6 +12,17 @@ from crossward.tasks.base import Task
 Streams = Sequence[np.random.Generator]
 
 
+class Coded(NamedTuple):
+    """A batch of a wide table, with its categories left as codes."""
+
+    numbers: Tensor
+    """Scaled, [runs, rows, numbers]."""
+    codes: Tensor
+    """[runs, rows, features]: the input that is 1, or one past the last for none."""
+    scale: Tensor
+    """[runs, inputs]."""
+
+
 class Loss(NamedTuple):
     task: Task
     targets: Tensor
@@ -39,16 +50,18 @@ class Architecture(Protocol):
     stacks: bool
     """Whether it takes more than one run at a time."""
     thread_safe: bool
+    code_cost: int | None
+    """The weights that one category's code picks out; None if it cannot take `Coded` inputs."""
 
     def initial(self, seed: int) -> Weights:
         """One run's starting weights, with no run axis."""
 
-    def logits(self, weights: Weights, inputs: Tensor) -> Tensor: ...
+    def logits(self, weights: Weights, inputs: Tensor | Coded) -> Tensor: ...
 
     def gradients(
         self,
         weights: Weights,
-        inputs: Tensor,
+        inputs: Tensor | Coded,
         loss: Loss,
         streams: Streams,
         clip: Clip | None = None,

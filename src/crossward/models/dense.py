@@ -9,8 +9,9 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from crossward.models.architecture import Clip, Loss, Streams
+from crossward.models.architecture import Clip, Coded, Loss, Streams
 from crossward.models.dropout import dropout_mask
 from crossward.protocol.runs import Weights
 from crossward.randomness import key, scramble, stream
@@ -35,6 +36,7 @@ class Dense:
         self._dropout = dropout
         self._layers = [(f"{n}.weight", f"{n}.bias") for n in range(len(hidden) + 1)]
         self.trainable = [name for layer in self._layers for name in layer]
+        self.code_cost: int | None = self._widths[1]
         self.floats_per_row = sum(self._widths)
 
     def initial(self, seed: int) -> Weights:
@@ -53,13 +55,13 @@ class Dense:
                 weights[name] = torch.from_numpy((2 * values - 1) * bound).float()
         return weights
 
-    def logits(self, weights: Weights, inputs: Tensor) -> Tensor:
+    def logits(self, weights: Weights, inputs: Tensor | Coded) -> Tensor:
         return self._activations(weights, inputs, None)[-1]
 
     def gradients(
         self,
         weights: Weights,
-        inputs: Tensor,
+        inputs: Tensor | Coded,
         loss: Loss,
         streams: Streams,
         clip: Clip | None = None,
@@ -77,20 +79,46 @@ class Dense:
         gradients: list[Tensor] = []
         for error, activation in zip(errors, activations, strict=True):
             gradients += torch.bmm(error.mT, activation), error.sum(1)
+        if isinstance(inputs, Coded):
+            gradients[0] = _with_coded_gradient(gradients[0], errors[0], inputs)
         return gradients
 
     def _activations(
-        self, weights: Weights, inputs: Tensor, streams: Streams | None
+        self, weights: Weights, inputs: Tensor | Coded, streams: Streams | None
     ) -> list[Tensor]:
-        activations = [inputs.flatten(2)]
+        activations = [inputs.numbers if isinstance(inputs, Coded) else inputs.flatten(2)]
         for n, (weight, bias) in enumerate(self._layers, 1):
-            out = torch.baddbmm(weights[bias].unsqueeze(1), activations[-1], weights[weight].mT)
+            matrix, start = weights[weight], weights[bias].unsqueeze(1)
+            if n == 1 and isinstance(inputs, Coded):
+                start = start + _coded_product(matrix, inputs)
+                matrix = matrix[..., : inputs.numbers.shape[-1]]
+            out = torch.baddbmm(start, activations[-1], matrix.mT)
             if n < len(self._layers):
                 out.relu_()
                 if streams and self._dropout:
                     out = out * dropout_mask(out, self._dropout, streams)
             activations.append(out)
         return activations
+
+
+def _picks(inputs: Coded, units: int) -> Tensor:
+    return inputs.codes.flatten(1)[:, None].expand(-1, units, -1)
+
+
+def _coded_product(matrix: Tensor, inputs: Coded) -> Tensor:
+    """The categories' part of the first layer: each code picks out its column."""
+    runs, units, _ = matrix.shape
+    picked = functional.pad(matrix * inputs.scale[:, None], (0, 1)).gather(2, _picks(inputs, units))
+    return picked.view(runs, units, *inputs.codes.shape[1:]).sum(-1).mT
+
+
+def _with_coded_gradient(of_numbers: Tensor, error: Tensor, inputs: Coded) -> Tensor:
+    runs, units, numbers = of_numbers.shape
+    spread = error.mT[..., None].expand(-1, -1, -1, inputs.codes.shape[-1]).flatten(2)
+    sums = error.new_zeros(runs, units, inputs.scale.shape[1] + 1)
+    gradient = sums.scatter_add_(2, _picks(inputs, units), spread)[..., :-1] * inputs.scale[:, None]
+    gradient[..., :numbers] = of_numbers
+    return gradient
 
 
 def _norms(errors: list[Tensor], activations: list[Tensor], patient: Tensor | None) -> Tensor:

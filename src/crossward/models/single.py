@@ -6,30 +6,33 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
-from crossward.models.architecture import Clip, Loss, Streams
+from crossward.models.architecture import Clip, Coded, Loss, Streams
 from crossward.protocol.runs import Weights
 
 
 class Single(ABC):
     stacks = False
+    code_cost: int | None = None
     trainable: list[str]
 
     @abstractmethod
     def forward(self, weights: Weights, inputs: Tensor, streams: Streams | None) -> Tensor:
         """One run, with no run axis. It is in training mode when it has `streams`."""
 
-    def logits(self, weights: Weights, inputs: Tensor) -> Tensor:
+    def logits(self, weights: Weights, inputs: Tensor | Coded) -> Tensor:
+        assert isinstance(inputs, Tensor)
         with torch.no_grad():
             return self.forward({name: w[0] for name, w in weights.items()}, inputs[0], None)[None]
 
     def gradients(
         self,
         weights: Weights,
-        inputs: Tensor,
+        inputs: Tensor | Coded,
         loss: Loss,
         streams: Streams,
         clip: Clip | None = None,
     ) -> list[Tensor]:
+        assert isinstance(inputs, Tensor)
         if clip:
             return self._clipped(weights, inputs, loss, streams, clip)
         own = {name: tensor[0] for name, tensor in weights.items()}

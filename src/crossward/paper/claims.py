@@ -14,7 +14,12 @@ from crossward.errors import Refusal
 from crossward.plan import Plan
 from crossward.progress import Progress
 
-_RECIPE = {"model": "mlp", "schemes": "fedavg", "learning_rate": 0.003, "weight_decay": 0}
+_RECIPE: dict[str, Any] = {
+    "model": "mlp",
+    "schemes": "fedavg",
+    "learning_rate": 0.003,
+    "weight_decay": 0,
+}
 _CLASSES = 30
 _SITES = 10
 _FEW_RECORDS = 500
@@ -25,7 +30,7 @@ _COLUMNS = ["claim", "varied", "setting", "metric", "value", "low", "high"]
 class _Trial:
     claim: int
     varied: str
-    setting: object
+    setting: str | float
     rows: pd.DataFrame
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -44,7 +49,7 @@ def try_claims(
     trials = [*_tolerance(shuffled), *_risk(shuffled)]
     rows = []
     for n, trial in enumerate(trials, 1):
-        settings = (
+        settings: dict[str, Any] = (
             _RECIPE | trial.settings | {"seed": seed, "categorical": "label", "confirm": "all"}
         )
         settings["rounds"] = min(filter(None, (trial.settings["rounds"], rounds)))
@@ -63,7 +68,7 @@ def try_claims(
 def _tolerance(table: pd.DataFrame) -> Iterator[_Trial]:
     """Claim 6: FedAvg tolerates sites that drop out, and very unequal shares."""
 
-    def trial(varied: str, setting: object, shares: Any, **settings: Any) -> _Trial:
+    def trial(varied: str, setting: str | float, shares: Any, **settings: Any) -> _Trial:
         edges = np.cumsum(shares)[:-1] / np.sum(shares) * len(table)
         rows = table.assign(site=np.searchsorted(edges, np.arange(len(table))))
         return _Trial(

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 import torch
-from scipy.stats import rankdata
 
 from crossward.arrays import Floats, Ints
 from crossward.protocol.derive import Derivatives, Derive, Diagnostics, as_weights
@@ -55,7 +55,7 @@ class Deriving:
             patients, outer = patients + len(gradients), outer + gradients.T @ gradients
             if isinstance(self._task, Survival) and truth.outcome.any():
                 sets = RiskSets(scores, truth)
-                place = (rankdata(truth.quantity[sets.event_rows]) - 0.5) / len(
+                place = (pd.Series(truth.quantity[sets.event_rows]).rank().to_numpy() - 0.5) / len(
                     sets.event_rows
                 ) - 0.5
                 trend += place @ (x[sets.event_rows] - sets.means(x))

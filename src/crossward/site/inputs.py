@@ -9,13 +9,17 @@ from torch import Tensor
 
 from crossward.data.cohort import Features
 from crossward.errors import Refusal
+from crossward.models.architecture import Architecture, Coded
 from crossward.models.resnet import Resnet, backbone_features
 from crossward.plan import Plan
+from crossward.protocol.runs import Scaling
 from crossward.schema import Schema
 from crossward.site.machine import Machine
 
 # Below this many values, a table's categories are spelled out once and not in every batch.
 _SPELL_OUT_BELOW = 2**24
+# Picking one weight out takes about as long as this many spelled-out inputs.
+_PICK_COST = 4
 _IMAGES_AT_ONCE = 16
 # Resampling leaves fractions a little outside 0 to 1.
 _OVERSHOOT = 0.1
@@ -46,13 +50,13 @@ class ArrayInputs:
 
 class TableInputs:
     def __init__(self, table: pd.DataFrame, schema: Schema, device: torch.device) -> None:
-        self._width = len(schema.input_names)
+        self.width = len(schema.input_names)
         numbers = table[schema.numbers].to_numpy(np.float32)
         self.has_missing = bool(np.isnan(numbers).any())
         self.numbers = torch.tensor(numbers, device=device)
         self.codes = torch.tensor(_input_codes(table, schema), device=device)
         """[rows, coded features]: the input that is 1, or one past the last for `other`."""
-        small = len(table) * self._width < _SPELL_OUT_BELOW
+        small = len(table) * self.width < _SPELL_OUT_BELOW
         self._spelled = self._spell(self.numbers, self.codes).contiguous() if small else None
 
     def take(self, rows: Tensor) -> Tensor:
@@ -61,7 +65,7 @@ class TableInputs:
         return self._spell(self.numbers.index_select(0, rows), self.codes.index_select(0, rows))
 
     def _spell(self, numbers: Tensor, codes: Tensor) -> Tensor:
-        inputs = numbers.new_zeros(len(numbers), self._width + 1)
+        inputs = numbers.new_zeros(len(numbers), self.width + 1)
         inputs[:, : numbers.shape[1]] = numbers
         return inputs.scatter_(1, codes.long(), 1.0)[:, :-1]
 
@@ -121,3 +125,32 @@ def scaled_batch(inputs: Inputs, rows: Tensor, centre: Tensor, scale: Tensor) ->
     if inputs.has_missing:
         batch.nan_to_num_(0.0)
     return batch.view(*rows.shape, *values.shape[1:])
+
+
+def batch_for(
+    architecture: Architecture, inputs: Inputs, rows: Tensor, scaling: Scaling
+) -> Tensor | Coded:
+    """Leaves categories as codes where picking weights out is less work than multiplying zeros."""
+    if not _takes_codes(architecture, inputs):
+        return scaled_batch(inputs, rows, scaling.centre, scaling.scale)
+    assert isinstance(inputs, TableInputs)
+    flat, count = rows.reshape(-1), inputs.numbers.shape[1]
+    numbers = inputs.numbers.index_select(0, flat).view(*rows.shape, count)
+    numbers.sub_(scaling.centre[:, None, :count]).mul_(scaling.scale[:, None, :count]).nan_to_num_(
+        0
+    )
+    codes = inputs.codes.index_select(0, flat).view(*rows.shape, -1).long()
+    return Coded(numbers, codes, scaling.scale)
+
+
+def floats_per_row(architecture: Architecture, inputs: Inputs) -> int:
+    """The size of one row's activations, roughly."""
+    if isinstance(inputs, TableInputs) and _takes_codes(architecture, inputs):
+        return 3 * inputs.codes.shape[1] * (architecture.code_cost or 1) + inputs.numbers.shape[1]
+    return architecture.floats_per_row
+
+
+def _takes_codes(architecture: Architecture, inputs: Inputs) -> bool:
+    if not isinstance(inputs, TableInputs) or architecture.code_cost is None:
+        return False
+    return 0 < _PICK_COST * architecture.code_cost * inputs.codes.shape[1] < inputs.width

@@ -10,7 +10,7 @@ from torch import Tensor
 from crossward.arrays import Ints
 from crossward.models.architecture import Architecture
 from crossward.protocol.runs import Models
-from crossward.site.inputs import Inputs, scaled_batch
+from crossward.site.inputs import Inputs, batch_for, floats_per_row
 from crossward.site.machine import Machine
 from crossward.tasks.base import Task
 
@@ -53,7 +53,7 @@ class Predictor:
 
     def _blocks(self, models: Models, rows: Sequence[Ints]) -> Iterator[list[_Piece]]:
         """Long runs are cut and short ones stacked, so that each block is about one size."""
-        most = max(_BLOCK_FLOATS // self.architecture.floats_per_row, 8)
+        most = max(_BLOCK_FLOATS // floats_per_row(self.architecture, self.inputs), 8)
         pieces, offset = [], 0
         for run, every in enumerate(rows):
             for slot, own in self._by_slot(models, run, every):
@@ -78,9 +78,7 @@ class Predictor:
         runs, slots = [piece.run for piece in block], [piece.slot for piece in block]
         scaling = models.scaling.take(runs)
         index = torch.from_numpy(rows).to(device)
-        batch = scaled_batch(
-            self.inputs, index, scaling.centre.to(device), scaling.scale.to(device)
-        )
+        batch = batch_for(self.architecture, self.inputs, index, scaling.to(device))
         # A lone run is a view: copying a large model would cost as much as predicting.
         chosen = slice(slots[0], slots[0] + 1) if len(slots) == 1 else torch.tensor(slots)
         members = [

@@ -32,7 +32,7 @@ def _describe(
         counts = column.value_counts().reindex(levels, fill_value=0).to_numpy()
     else:
         values = column.to_numpy()[column.notna().to_numpy()]
-        levels = ("1",) if len(values) and np.isin(values, (0, 1)).all() else ()
+        levels = ("1",) if np.isin(values, (0, 1)).all() and values.any() else ()
         counts = np.array([(values == 1).sum()] * len(levels), dtype=int)
         if not levels:
             enough = len(values) >= min_cell

@@ -72,6 +72,6 @@ class Records:
         if len(self.cohort.classes) != 2:
             return Census(patients, len(rows), None)
         events = self.count_patients(rows[self.cohort.outcome[rows] == 1])
-        # Few non-events are as telling as few events.
-        small = any(0 < count < self.min_cell for count in (events, patients - events))
+        # Few non-events are as telling as few events, and none gives every outcome away.
+        small = any(count < self.min_cell for count in (events, patients - events))
         return Census(patients, len(rows), None if small else events)

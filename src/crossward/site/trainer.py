@@ -7,12 +7,12 @@ from functools import partial
 from torch import Tensor
 
 from crossward.arrays import Ints
-from crossward.models.architecture import Architecture, Clip, Loss
+from crossward.models.architecture import Architecture, Clip, Coded, Loss
 from crossward.models.optimisers import OPTIMISERS, fresh_state
 from crossward.protocol.runs import Scaling, Weights, first, take
 from crossward.site.batches import Batch, poisson_batches, shuffled_batches
 from crossward.site.gradients import Penalty, noised
-from crossward.site.inputs import Inputs, scaled_batch
+from crossward.site.inputs import Inputs, batch_for, floats_per_row, scaled_batch
 from crossward.site.jobs import Job, chunks
 from crossward.site.machine import Machine
 from crossward.tasks.base import Task
@@ -58,7 +58,7 @@ class Trainer:
         if jobs and self.architecture.stacks:
             batch = min(self.batch_size, max(len(job.rows) for job in jobs))
             parameters = sum(tensor[0].numel() for tensor in start.weights.values())
-            floats = 4 * parameters + 2 * batch * self.architecture.floats_per_row
+            floats = 4 * parameters + 2 * batch * floats_per_row(self.architecture, self.inputs)
             cut = chunks(
                 jobs, self.batch_size, floats, self.machine.device.type, self.machine.cores
             )
@@ -108,13 +108,16 @@ class Trainer:
             targets = self.targets.index_select(0, batch.rows.view(-1)).view(*batch.rows.shape, -1)
             if self.task.standardised:
                 targets = (targets - scaling.offset[:, None]) / scaling.gain[:, None]
-            inputs = scaled_batch(self.inputs, batch.rows, scaling.centre, scaling.scale)
             loss = Loss(self.task, targets, batch.share)
             if noise := jobs[0].noise:
                 clip = Clip(noise.clip, batch.patient)
+                inputs: Tensor | Coded = scaled_batch(
+                    self.inputs, batch.rows, scaling.centre, scaling.scale
+                )
                 sums = self.architecture.gradients(weights, inputs, loss, streams, clip)
                 gradients = noised(sums, jobs)
             else:
+                inputs = batch_for(self.architecture, self.inputs, batch.rows, scaling)
                 gradients = self.architecture.gradients(weights, inputs, loss, streams)
             for name, gradient in zip(trainable, gradients, strict=True):
                 penalty.add_to(gradient, name, weights[name])

@@ -9,9 +9,13 @@ from scipy.special import expit, log_expit, ndtri, softmax
 from crossward.arrays import Bools, Floats, Ints
 from crossward.site.attacks.references import sides
 
+EVIDENCE_COLUMNS = 4
+"""For each signal. The first is the signal itself, standardised."""
 _PATIENT_GROUPS = 5
 _MOST_EXAMPLES = 16_384
 _RIDGE = 10.0
+_TIGHT_RIDGE = 1000.0
+_CONSENSUS_WEIGHT = 0.25
 _NEWTON_STEPS = 6
 # Flatter than Akaike's weights: a patient's cells are not independent evidence.
 _CAUTION = 3.0
@@ -67,48 +71,63 @@ def normal_scores(scores: Floats) -> Floats:
     return ndtri((np.cumsum(counts) - counts / 2) / scores.size)[position].reshape(scores.shape)
 
 
-def combine(columns: Sequence[Floats], member: Bools, block: int, attacks: int = 0) -> Floats:
+def combine(
+    columns: Sequence[Floats],
+    member: Bools,
+    block: int,
+    attacks: int = 0,
+    consensus: Floats | None = None,
+) -> Floats:
     """Each cell's log odds of membership, up to a constant.
 
-    The first `attacks` columns are also fitted alone, and the fits are weighted by their expected
-    loss. On few patients, or where one attack is almost perfect, the other columns add only noise.
+    Several fits are weighted by their expected loss: a free one; one held close to `consensus`, a
+    score that needs no learning, for sites with few patients; and one for each of the first
+    `attacks` columns alone, for where one attack is almost perfect.
     """
     runs, patients = member.shape
+    guided = consensus is not None
+    columns = [*columns, *([] if consensus is None else [consensus])]
     table = np.stack([column.ravel() for column in columns], axis=1, dtype=np.float32)
     table = np.nan_to_num(table, copy=False, posinf=0, neginf=0)
+    prior = np.zeros(len(columns))
+    prior[-1] = _CONSENSUS_WEIGHT * guided
+    tight = np.r_[np.full(len(columns) - 1, _TIGHT_RIDGE), _TIGHT_RIDGE / 10]
+    free = np.full(len(columns), _RIDGE)
+    choices = [(slice(None), free), *[(slice(None), tight)] * guided]
+    choices += [(slice(n, n + 1), free) for n in range(attacks)]
     scores = np.zeros(runs * patients)
     for learn, score in cross_fitting(runs, block, np.arange(patients)):
-        examples = learn.cells(patients)
+        examples, cells = learn.cells(patients)[:_MOST_EXAMPLES], score.cells(patients)
         if len(examples):
-            examples = examples[:_MOST_EXAMPLES]
-            cells = score.cells(patients)
-            known, truth, unseen = table[examples], member.ravel()[examples], table[cells]
-            choices = [slice(None), *(slice(n, n + 1) for n in range(attacks))]
-            fits = [_logistic(known[:, own], truth, unseen[:, own]) for own in choices]
-            losses, guesses = zip(*fits, strict=True)
-            scores[cells] = softmax(-np.array(losses) / _CAUTION) @ np.array(guesses)
+            known, unseen = _standardised(table[examples], table[cells])
+            truth = member.ravel()[examples]
+            fits = [
+                _logistic(known[:, own], truth, prior[own], ridge[own]) for own, ridge in choices
+            ]
+            trust = softmax([-loss / _CAUTION for loss, _ in fits])
+            weights = np.zeros(len(columns), dtype=np.float32)
+            for (own, _), (_, fitted), share in zip(choices, fits, trust, strict=True):
+                weights[own] += share * fitted
+            scores[cells] = unseen @ weights
     return scores.reshape(runs, patients)
 
 
-def _logistic(examples: Floats, member: Bools, unseen: Floats) -> tuple[float, Floats]:
-    """Akaike's estimate of the loss on new cells, and the scores of `unseen`."""
-    centre, spread = examples.mean(0), examples.std(0) + 1e-9
+def _standardised(known: Floats, unseen: Floats) -> tuple[Floats, Floats]:
+    centre, spread = known.mean(0), 4 * known.std(0) + 1e-9
+    # One wild value must not decide the fit.
+    return np.arcsinh((known - centre) / spread) * 4, np.arcsinh((unseen - centre) / spread) * 4
 
-    def design(values: Floats) -> Floats:
-        # One wild value must not decide the fit.
-        standard = np.arcsinh((values - centre) / (4 * spread)) * 4
-        return np.column_stack([standard, np.ones(len(values), dtype=np.float32)])
 
-    x = design(examples)
-    weights = np.zeros(x.shape[1], dtype=np.float32)
-    prior = np.log((member.sum() + 1) / ((~member).sum() + 1)).astype(np.float32)
+def _logistic(x: Floats, member: Bools, prior: Floats, ridge: Floats) -> tuple[float, Floats]:
+    """The loss on new cells (Akaike's, its penalty doubled for dependent cells), and weights."""
+    weights = prior.astype(np.float32)
+    base_rate = np.log((member.sum() + 1) / ((~member).sum() + 1)).astype(np.float32)
     for _ in range(_NEWTON_STEPS):
-        p = expit(x @ weights + prior)
-        hessian = (x.T * (p * (1 - p))) @ x + _RIDGE * np.eye(len(weights))
-        step = np.linalg.solve(hessian, x.T @ (p - member) + _RIDGE * weights)
+        p = expit(x @ weights + base_rate)
+        inverse = np.linalg.inv((x.T * (p * (1 - p))) @ x + np.diag(ridge))
+        step = inverse @ (x.T @ (p - member) + ridge * (weights - prior))
         weights -= step
-        if np.abs(step).max() < 0.01:
+        if np.abs(step).max() < 0.02:
             break
-    loss = -log_expit(np.where(member, 1, -1) * (x @ weights + prior)).sum()
-    freedom = len(weights) - _RIDGE * np.trace(np.linalg.inv(hessian))
-    return float(loss + freedom), design(unseen) @ weights
+    loss = -log_expit(np.where(member, 1, -1) * (x @ weights + base_rate)).sum()
+    return float(loss + 2 * (len(weights) - ridge @ inverse.diagonal())), weights

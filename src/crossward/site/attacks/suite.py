@@ -9,7 +9,7 @@ import numpy as np
 from crossward.arrays import Bools, Floats
 from crossward.audit.privacy import LIRA_BLOCKS
 from crossward.protocol.audit import NEGATIVE_CONTROL, POSITIVE_CONTROL, Observers, View
-from crossward.site.attacks.combining import combine, evidence, normal_scores
+from crossward.site.attacks.combining import EVIDENCE_COLUMNS, combine, evidence, normal_scores
 from crossward.site.attacks.neighbours import Neighbours
 from crossward.site.attacks.references import exposure, lira, rmia, sum_of_references
 
@@ -50,11 +50,15 @@ class Suite:
 
         released = [normal_scores(own) for own in simple.values()]
         released += [simple[attack] for attack in simple if attack != "loss"]
-        released += weigh(signals.final) + weigh(self.neighbours.residuals(signals.final))
+        final = weigh(signals.final) + weigh(self.neighbours.residuals(signals.final))
         scores = {View("outsider", attack): own for attack, own in simple.items()}
         for observer, traces in observers.items():
-            columns = released + [column for name in traces for column in of_trace(name)]
-            scores[View(observer, "best")] = combine(columns, self.member, self.block, len(simple))
+            seen = final + [column for name in traces for column in of_trace(name)]
+            consensus = released[list(simple).index("rmia")] + np.mean(
+                seen[::EVIDENCE_COLUMNS], axis=0
+            )
+            best = combine(released + seen, self.member, self.block, len(simple), consensus)
+            scores[View(observer, "best")] = best
         return scores
 
     def most_exposed(self, signals: Signals, traces: Sequence[str]) -> Bools:
