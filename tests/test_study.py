@@ -172,3 +172,9 @@ def test_categories_left_as_codes_train_the_same_model(model, monkeypatch):
         monkeypatch.setattr("crossward.site.inputs._PICK_COST", cost)
         results.append(crossward.study(frame, **settings))
     assert_same_tables(*results, 1e-4)
+
+
+def test_a_site_of_five_alone_still_predicts_on_the_outcomes_scale():
+    frame = clinic((90, 60, 5)).assign(y=np.random.default_rng(0).normal(140, 4, 155))
+    table = crossward.study(frame, **COLUMNS, **FIXED, schemes="alone").utility
+    assert figure(table, group="h02", metric="rmse").value < 15

@@ -9,7 +9,7 @@ import pandas as pd
 
 from crossward.data.cohort import Cohort
 from crossward.data.load import load_cohort
-from crossward.errors import Refusal
+from crossward.errors import Finding, Refusal
 from crossward.folder import check_destination
 from crossward.plan import Plan
 from crossward.progress import Listener, Progress, silent
@@ -81,4 +81,11 @@ def simulate(cohort: Cohort, progress: Progress, factory: Any = None) -> Results
         ]
     tradeoff = tradeoff_table([first, *others]) if others else first.tradeoff
     findings = cohort.findings + first.findings
+    for name, other in zip(list(plans)[1:], others, strict=True):
+        # Under a code of their own, since they do not bear on the saved models.
+        findings += tuple(
+            Finding("at-other-epsilon", f"At {name}: {f.message}")
+            for f in other.findings
+            if f not in findings
+        )
     return replace(first, plan=plan, findings=findings, flow=cohort.flow, tradeoff=tradeoff)

@@ -22,7 +22,7 @@ _OWN_FILES = [
     *(
         f"models/{s}/{file}"
         for s in get_args(SchemeName)
-        for file in ("model.json", "weights.safetensors")
+        for file in ("model.json", "weights.safetensors", "backbone.safetensors")
     ),
 ]
 

@@ -114,6 +114,9 @@ class Plan(BaseModel):
         None, "Data", "Resize image files to this many pixels a side.", ge=4, le=1024
     )
     dictionary: dict[str, Entry] = _setting({}, "Data", "The data dictionary, by column.")
+    drafted_from_data: bool = _setting(
+        False, "Data", "The dictionary's ranges and levels were read from the patients' rows."
+    )
 
     schemes: Schemes | None = _setting(
         None, "Training", f"Any of {', '.join(get_args(SchemeName))}; or all.", min_length=1
@@ -154,7 +157,7 @@ class Plan(BaseModel):
     site_dropout: float = _setting(
         0.0,
         "Training",
-        "The chance that a site misses a round of fedavg or its variants.",
+        "The chance that a site misses a round of fedavg or its variants, but for scaffold.",
         ge=0,
         lt=1,
     )
@@ -191,6 +194,9 @@ class Plan(BaseModel):
     delta: float = _setting(1e-5, "Privacy", "Differential privacy's delta.", ge=1e-12, le=0.01)
     clip: float | None = _setting(
         None, "Privacy", "Under --epsilon, the bound on a patient's gradient.", gt=0
+    )
+    sites_per_patient: int = _setting(
+        1, "Privacy", "Under --epsilon, the most sites at which one patient is seen.", ge=1, le=100
     )
     min_cell: int = _setting(5, "Privacy", "The fewest patients behind any figure shown.", ge=1)
 

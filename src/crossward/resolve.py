@@ -63,6 +63,18 @@ def _conflicts(plan: Plan, cohort: Cohort) -> Iterator[str]:
     if plan.epsilon:
         if plan.epsilon[0] == "inf":
             yield "The first --epsilon is that of the saved models, and must be a number."
+        if plan.drafted_from_data and plan.dictionary:
+            yield (
+                "The plan's dictionary was drafted from the patients' rows, and --epsilon takes it "
+                "as public. Replace its ranges and levels with ones known without the data, then "
+                "delete `drafted_from_data`; or delete the dictionary."
+            )
+        most = int(pd.Series(cohort.site).groupby(cohort.patient).nunique().max())
+        if most > plan.sites_per_patient:
+            yield (
+                "Some patients are seen at several sites, and would pay --epsilon at each. Add "
+                f"--sites-per-patient {most} or more, which divides the budget."
+            )
         if cohort.task == "survival":
             yield (
                 "Survival cannot use --epsilon: Cox's loss ties each patient to all the others at "

@@ -145,3 +145,11 @@ def test_newton_is_refused_by_name_and_otherwise_left_out(settings, cause):
         schemes("alone,newton")
     assert "newton" not in schemes(None) + schemes("all")
     assert "personalised" in schemes(None)
+
+
+def test_no_coefficient_rests_on_a_few_patients_and_a_hold_out_is_fitted_too():
+    frame = clinic().assign(rare=[1] + [0] * 194)
+    ours = terms_of(frame, folds=1)
+    assert np.isnan(ours.loc["rare", "estimate"])
+    fit = sm.Logit(frame["y"], design(frame, ours)).fit(disp=0)
+    assert_agree(ours, fit.params, fit.bse)

@@ -9,6 +9,8 @@ from helpers import COLUMNS, clinic, figure, follow_up
 from torch import nn
 
 import crossward
+from crossward.data.draft import draft_plan
+from crossward.data.load import load_cohort
 from crossward.models.architecture import Clip, Loss
 from crossward.models.custom import Custom
 from crossward.models.dense import Dense
@@ -17,6 +19,8 @@ from crossward.site.batches import poisson_batches
 from crossward.site.inputs import ArrayInputs
 from crossward.site.jobs import Job, Noise
 from crossward.site.machine import Machine
+from crossward.site.private import Private
+from crossward.site.records import Records
 from crossward.site.trainer import Start, Trainer
 from crossward.tasks.classification import Classification
 
@@ -129,15 +133,29 @@ def test_every_scheme_spends_its_budget_and_no_more():
     assert (results.settings["rounds"] == 2).all() and results.profile.empty
 
 
-def test_a_patient_at_two_sites_halves_each_sites_budget():
-    from crossward.data.load import load_cohort
-    from crossward.site.private import Private
-    from crossward.site.records import Records
-
+def test_a_patient_at_two_sites_must_be_declared_and_halves_each_sites_budget():
     frame = clinic().assign(person=[*range(194), 0])
-    cohort = load_cohort(crossward.Plan.of(**PRIVATE, patient="person"), frame)
+    with pytest.raises(crossward.Refusal, match="--sites-per-patient 2"):
+        crossward.study(frame, **PRIVATE, patient="person")
+    cohort = load_cohort(crossward.Plan.of(**PRIVATE, patient="person", sites_per_patient=2), frame)
     private = Private(Records(cohort, [1, 2, 3], cohort.plan), cohort.plan)
     assert [ledger.budget.epsilon for ledger in private.ledgers] == [1.5] * 3
+
+
+def test_who_trains_and_where_does_not_follow_from_the_seed():
+    plan = crossward.Plan.of(outcome="y", sites=3, epsilon=3, folds=1)
+    first, second = (load_cohort(plan, clinic().drop(columns="site")) for _ in range(2))
+    assert 0.2 < (first.site == second.site).mean() < 0.5
+    one, other = (Records(first, [1, 2, 3], plan).patients.trainable for _ in range(2))
+    assert 0.5 < (one == other).mean() < 0.85
+
+
+def test_a_dictionary_drafted_from_the_rows_is_not_taken_as_public(tmp_path):
+    clinic().to_csv(tmp_path / "clinic.csv", index=False)
+    draft = draft_plan(crossward.Plan.of(data=tmp_path / "clinic.csv", **COLUMNS), tmp_path)
+    (tmp_path / "plan.toml").write_text(draft)
+    with pytest.raises(crossward.Refusal, match="drafted from the patients' rows"):
+        crossward.study(tmp_path / "plan.toml", epsilon=3)
 
 
 def test_scaling_and_categories_come_from_noisy_counts():

@@ -234,12 +234,9 @@ def test_a_suppressed_count_of_events_cannot_be_worked_out():
     frame = clinic((90, 60, 60))
     frame.loc[frame["site"] == "h02", "y"] = [1] * 2 + [0] * 58
     results = crossward.study(frame, **COLUMNS, **FIXED | {"audit_runs": 4}, schemes="alone,fedavg")
-    for scope, group in (("site", "h02"), ("overall", "")):
-        for metric in ("accuracy", "sensitivity"):
-            assert np.isnan(
-                figure(
-                    results.utility, scheme="alone", scope=scope, group=group, metric=metric
-                ).value
-            )
+    overall = figure(results.utility, scheme="alone", scope="overall", metric="accuracy")
+    assert overall.patients == 150 and "without h02" in overall.note
+    assert results.calibration.query("scheme == 'alone'")["rows"].sum() == 150
+    own = results.utility.query("group == 'h02'")
+    assert len(own) and own["value"].isna().all()
     assert results.privacy.query("scope == 'class'")["patients"].isna().all()
-    assert results.decisions.empty

@@ -50,7 +50,7 @@ def test_fine_tuning_keeps_the_pretrained_normalisation(backbone, tmp_path, hub_
     (weights,) = saved.models.members
     for name in start:
         assert torch.equal(weights[name][0], start[name]) == (".running_" in name), name
-    saved.save(tmp_path / "model")
+    results.save(tmp_path / "out")
     assert crossward.predict(tmp_path / "model", images).equals(crossward.predict(saved, images))
 
 
@@ -62,9 +62,9 @@ def test_a_frozen_model_learns_and_carries_its_backbone(backbone, tmp_path, hub_
     saved = results.models["pooled"]
     assert saved.models.scaling.centre.shape == (1, 512)
     expected = crossward.predict(saved, images)
-    saved.save(tmp_path / "model")
+    results.save(tmp_path / "out")
     (tmp_path / backbone.name).unlink()
-    moved = (tmp_path / "model").rename(tmp_path / "elsewhere")
+    moved = (tmp_path / "out/models/pooled").rename(tmp_path / "elsewhere")
     assert crossward.predict(moved, images).equals(expected)
     (moved / "backbone.safetensors").unlink()
     with pytest.raises(crossward.Refusal, match=r"backbone\.safetensors"):

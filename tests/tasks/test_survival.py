@@ -87,3 +87,12 @@ def test_censoring_weights_by_hand():
     truth = Truth(np.array([1, 0, 1, 0, 1]), np.array([1.0, 2, 3, 5, 9]), np.zeros(5, dtype=int))
     assert censoring_weights(truth, 5).tolist() == pytest.approx([1, 0, 4 / 3, 4 / 3, 4 / 3])
     assert not censoring_weights(truth, 10).any()
+
+
+def test_the_tuning_loss_is_lowest_at_the_true_effect():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(5000, 1))
+    event, lost = random.exponential(np.exp(-x[:, 0])), random.exponential(2, 5000)
+    truth = Truth((event < lost).astype(int), np.minimum(event, lost), np.zeros(5000, dtype=int))
+    losses = {beta: Survival().tuning_losses(beta * x, truth).sum() for beta in (0.6, 0.8, 1, 1.2)}
+    assert min(losses, key=losses.get) == 1

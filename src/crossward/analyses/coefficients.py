@@ -30,7 +30,7 @@ _SEPARATED = 30.0
 
 def coefficient_table(course: Course) -> pd.DataFrame:
     schema = course.schema
-    stack = course.stack([Run(Subset(Split("all")), Settings(math.nan, 0.0, _MOST_STEPS))])
+    stack = course.stack([Run(Subset(Split("everyone")), Settings(math.nan, 0.0, _MOST_STEPS))])
     names = [*schema.input_names, "(intercept)"]
     notes = _left_out(schema, course.sites.sum(_at(stack, np.zeros((1, len(names))))).hessian[0])
     stack.scaling.scale[0, [n for n in notes if n < len(names) - 1]] = 0
@@ -89,7 +89,7 @@ def _left_out(schema: Schema, hessian: Floats) -> dict[int, str]:
         if n in notes:
             continue
         if hessian[n, n] <= 1e-12 * scale:
-            notes[n] = "constant, or constant within every site"
+            notes[n] = "constant, within sites or for all but a few patients"
         elif rest[n, n] <= _COLLINEAR * hessian[n, n]:
             notes[n] = "collinear with the terms above it"
         else:

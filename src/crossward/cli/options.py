@@ -10,7 +10,7 @@ from crossward.plan import Plan, flag
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_NOT_OPTIONS = ("data", "dictionary")
+_NOT_OPTIONS = ("data", "dictionary", "drafted_from_data")
 _REPEATABLE = ("missing", "where")
 
 

@@ -115,6 +115,7 @@ def _study_notes(plan: Plan) -> list[str]:
 
 def _text(plan: Plan, folder: Path, notes: Sequence[str]) -> str:
     settings = plan.model_dump(mode="json", exclude_defaults=True, exclude={"dictionary"})
+    settings["drafted_from_data"] = True
     settings["data"] = [
         Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix() for path in plan.data
     ]

@@ -7,6 +7,7 @@ from crossward.data.labels import Labels
 from crossward.data.table import Mask
 from crossward.errors import Refusal
 from crossward.plan import Plan
+from crossward.randomness import secret_stream
 
 _LARGEST_TO_SMALLEST = 5.0
 _CONCENTRATION = 0.5
@@ -35,6 +36,10 @@ def simulate_sites(
                 site[members] = _deal(len(members), class_shares)
         else:
             site[by_class] = _deal(len(by_class), shares[0])
+    if plan.epsilon:
+        # Dealing in turn would let one patient move the others, which DP does not allow for.
+        edges = shares.cumsum(1)[classes, :-1]
+        site = (secret_stream().random(len(classes))[:, None] >= edges).sum(1)
     if len(np.unique(site[~held_out])) < plan.sites:
         raise Refusal(
             f"--sites {plan.sites} leaves a site empty: there are {(~held_out).sum():,} patients "

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from crossward.arrays import Floats
-from crossward.errors import Finding
+from crossward.errors import Finding, Refusal
 from crossward.plan import Plan
 from crossward.protocol.describe import Description
 from crossward.protocol.private import MAGNITUDES, NoisyStatistics, Sketch
@@ -39,31 +39,43 @@ class NoisyPreprocessing:
         scaling = Scaling.of(centre, scale, task_for(self.schema).outputs)
         if self.schema.task == "regression":
             for n, site in enumerate(sites):
-                mean, spread = self._location(self.schema.outcome, site)
-                scaling.offset[n], scaling.gain[n] = mean, spread or 1.0
+                scaling.offset[n], scaling.gain[n] = self._outcome_location(site)
         return scaling.take([sites.index(subset.site) for subset in subsets])
 
     def findings(self) -> list[Finding]:
-        lost = [
+        shared = self._lost(EVERY_SITE)
+        sites = range(len(self.descriptions)) if "alone" in (self.plan.schemes or ()) else ()
+        own = sorted({name for site in sites for name in self._lost(site)} - set(shared))
+        losses = [f"every model ignores {', '.join(shared)}"] * bool(shared)
+        losses += [f"`alone` ignores {', '.join(own)} at some, which inflates gains"] * bool(own)
+        message = (
+            "Under --epsilon, sites are too small to learn some features' scale or categories: "
+            f"{'; '.join(losses)}. Give ranges and levels that are public knowledge in the plan's "
+            "dictionary."
+        )
+        return [Finding("too-small-for-noisy-statistics", message)] if losses else []
+
+    def _lost(self, site: int) -> list[str]:
+        schema = self.schema if site < 0 else self.descriptions[site].schema
+        return [
             feature.name
-            for feature in self.schema.features
+            for feature in schema.features
             if not (
                 feature.levels
                 if feature.kind == "category"
-                else self._location(feature.name, EVERY_SITE)[1]
+                else self._location(feature.name, site)[1]
             )
         ]
-        if (
-            self.schema.task == "regression"
-            and not self._location(self.schema.outcome, EVERY_SITE)[1]
-        ):
-            lost.append(self.schema.outcome)
-        message = (
-            f"Under --epsilon, the sites are too small to learn the scale or categories of: "
-            f"{', '.join(lost)}. The models make no good use of them. Give their ranges and levels "
-            "in the plan's dictionary, which `crossward plan` drafts."
+
+    def _outcome_location(self, site: int) -> tuple[float, float]:
+        """A site too small to see its own borrows all sites': without one, it would predict 0."""
+        for where in (site, EVERY_SITE):
+            if (location := self._location(self.schema.outcome, where))[1]:
+                return location
+        raise Refusal(
+            f"Under --epsilon, the sites are too small to learn the scale of "
+            f"'{self.schema.outcome}'. Give its range in the plan's dictionary."
         )
-        return [Finding("too-small-for-noisy-statistics", message)] if lost else []
 
     def _noisy(self, site: int) -> list[NoisyStatistics]:
         chosen = self.descriptions if site < 0 else [self.descriptions[site]]

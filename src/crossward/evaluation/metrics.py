@@ -73,10 +73,10 @@ _RANKING = [
     Metric("calibration_slope", "any", 0, "both outcomes", None, calibration.slope),
 ]
 # `weight` is 1, or under censoring the inverse of the chance of being followed up.
-_BRIER = Metric("brier", "positive", -1, of_means=lambda m: m["brier"] / m["weight"])
+_BRIER = Metric("brier", "positive", -1, "counts", lambda m: m["brier"] / m["weight"])
 _CLASSES = [
     Metric("accuracy", "proportion", 1, "counts", lambda m: m["correct"]),
-    Metric("log_loss", "positive", -1, of_means=lambda m: m["loss"]),
+    Metric("log_loss", "positive", -1, "counts", lambda m: m["loss"]),
 ]
 _EVENT = [
     Metric("calibration_intercept", "any", 0, "both outcomes", None, calibration.intercept),
@@ -131,6 +131,8 @@ def why_not(
             cases,
             "" if cases else f"{small} in a class",
         )
+    if metric.needs == "counts" and not sides.any():
+        return 0, "no follow-up to the horizon"
     if metric.needs == "counts" and len(rarer) == 1 and rarer[0] < min_cell:
         return 0, f"{small} in a class"
     return patients, ""

@@ -19,8 +19,8 @@ from crossward.protocol.runs import Models
 from crossward.protocol.sites import Sites
 from crossward.schema import Schema
 
-# With one site's count suppressed, these over all sites would give it away by subtraction.
-_COUNTS = ("accuracy", "sensitivity", "specificity", "net_benefit")
+# Beside a subgroup's suppressed count of events, these would give it away.
+_COUNTS = ("accuracy", "brier", "log_loss", "sensitivity", "specificity", "net_benefit")
 
 
 @dataclass
@@ -58,18 +58,24 @@ class Evaluation:
         points: list[Row] = []
         benefits: list[Row] = []
         event = len(self.schema.classes) == 2
-        hidden = sum(bool(c.patients) and c.events is None for c in by_site.censuses) * event == 1
+        censuses = dict(enumerate(by_site.censuses))
+        hidden = [n for n, c in censuses.items() if event and c.patients and c.events is None]
+        # All sites' figures, less those shown, would give one site's suppressed count away.
+        without = hidden[0] if len(hidden) == 1 else None
+        census = together([own for n, own in censuses.items() if n != without])
+        note = "" if without is None else f"without {self.sites.names[without]}, for its small cell"
         for scheme, moments in self.scored.items():
             rows += [row for metric in self.metrics for row in by_site.rows(scheme, metric)]
-            selection = select(scheme, moments)
+            selection = replace(select(scheme, moments), without=without)
             totals = self._overall.totals(selection)
-            measured = self._overall.measure(selection, totals, together(by_site.censuses))
-            rows += self._rows((scheme, "overall", ""), measured, hidden)
+            measured = self._overall.measure(selection, totals, census)
+            measured = {n: own._replace(note=own.note or note) for n, own in measured.items()}
+            rows += self._rows((scheme, "overall", ""), measured, hide_counts=False)
             rows += self._subgroup_rows(selection)
             if len(totals.sides) == 1:
                 groups = calibration_points(totals.profile, event, self.plan.min_cell)
                 points += [(scheme, *point) for point in groups]
-            if event and not hidden and totals.sides.min() >= self.plan.min_cell:
+            if event and totals.sides.min() >= self.plan.min_cell:
                 for name in ([] if benefits else ["treat all"]) + [scheme]:
                     benefits += [(name, *p) for p in net_benefits(totals.profile, name != scheme)]
         differences = [
@@ -106,12 +112,12 @@ class Evaluation:
             unlisted = self._overall.totals(everyone).patients - sum(t.patients for t in totals)
             # One small count, beside the others and their total, is no secret.
             few_patients = any(0 < n < min_cell for n in (unlisted, *(t.patients for t in totals)))
-            few_events = few_patients or any(
+            few_events = any(
                 count < min_cell for t in totals for count in (t.events, t.patients - t.events)
             )
             event = len(self.schema.classes) == 2
             for level, selection, own in zip(levels, selections, totals, strict=True):
-                events = own.events if event and not few_events else None
+                events = own.events if event and not (few_events or few_patients) else None
                 census = Census(None if few_patients else own.patients, None, events)
                 measured = self._overall.measure(selection, own, census)
                 head = (everyone.name, "subgroup", f"{column} = {level}")

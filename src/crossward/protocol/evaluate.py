@@ -59,6 +59,8 @@ class Selection:
     spread: Floats
     """Where the scores lie, so that fixed bins can resolve them."""
     subgroup: tuple[str, int] | None = None
+    without: int | None = None
+    """A site that adds nothing."""
 
 
 @dataclass(frozen=True)

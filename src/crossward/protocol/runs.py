@@ -23,10 +23,11 @@ class Split:
 
     `fold` holds out fold `index`. `half` is the audit's run `index`: it trains on one side of its
     pair's coins or, in blocks of five, on four fifths. `without` holds out the site `index`.
+    `all` is the final model's patients, and `everyone` includes any hold-out.
     With `tuning`, a fifth of the training patients are held out instead.
     """
 
-    kind: Literal["fold", "all", "half", "without"]
+    kind: Literal["fold", "all", "half", "without", "everyone"]
     index: int = 0
     tuning: bool = False
     fraction: float = 1.0

@@ -8,14 +8,14 @@ OUTSIDER: Observers = {"outsider": ()}
 # model, and a coalition of all other sites, who work it out by subtraction, are the same threat.
 AVERAGED_EVERY_ROUND: Observers = OUTSIDER | {
     "insider": ("before", "others step"),
-    "coalition": ("before", "others step", "local step"),
-    "server": ("before", "others step", "local step"),
+    "coalition": ("before", "local step"),
+    "server": ("before", "local step"),
     "server_secure": ("before",),
 }
 AVERAGED_ONCE: Observers = OUTSIDER | {
     "insider": ("others",),
-    "coalition": ("others", "local"),
-    "server": ("others", "local"),
+    "coalition": ("local",),
+    "server": ("local",),
     "server_secure": (),
 }
 # Single sites' models cannot be masked, so the two below have no `server_secure`.

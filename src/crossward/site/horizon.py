@@ -10,7 +10,9 @@ from crossward.tasks.risk_sets import RiskSets
 def baseline_hazard(scores: Floats, truth: Truth, horizon: float) -> float:
     """One site's cumulative hazard for a score of 0."""
     sets = RiskSets(scores, truth)
-    return float(sets.baseline_hazards()[truth.quantity[sets.event_rows] <= horizon].sum())
+    hazard = sets.baseline_hazards()[truth.quantity[sets.event_rows] <= horizon].sum()
+    # With no event yet, half of one: a risk of exactly zero would wreck every later figure.
+    return float(hazard or 0.5 / np.exp(np.minimum(scores, 50)).sum())
 
 
 def risk_log_odds(scores: Floats, baseline: float) -> Floats:

@@ -81,7 +81,8 @@ class Measuring:
         return squares
 
     def _select(self, selection: Selection, asked: Asked) -> tuple[Held, Ints, Ints]:
-        held, rows = self._scoring.held[selection.name], self._scoring.evaluated(asked)
+        sites = tuple(site for site in asked if site != selection.without)
+        held, rows = self._scoring.held[selection.name], self._scoring.evaluated(sites)
         if selection.subgroup:
             column, level = selection.subgroup
             rows = rows[self._subgroups.codes(column)[rows] == level]

@@ -9,7 +9,7 @@ from crossward.arrays import Bools, Ints
 from crossward.data.cohort import Cohort
 from crossward.plan import Plan
 from crossward.protocol.runs import Split
-from crossward.randomness import key, scramble, stream
+from crossward.randomness import key, scramble, secret_stream, stream
 
 _HELD_OUT_ONE_IN = 5
 
@@ -35,7 +35,8 @@ class Patients:
         self._keys = np.empty(len(first_rows), dtype=np.uint64)
         for site, secret in enumerate(secrets):
             own = self._home == site
-            draws = stream(secret, "patients")
+            # Under DP, draws from a known seed would shift with every patient before them.
+            draws = secret_stream() if plan.epsilon else stream(secret, "patients")
             self._keys[own] = draws.integers(2**64, size=own.sum(), dtype=np.uint64)
 
         self.fold = np.empty(len(first_rows), dtype=np.int64)
@@ -67,7 +68,7 @@ class Patients:
             training = self.trainable.copy()
             training[self._cohort.patient[self._cohort.site == split.index]] = False
         else:
-            training = self.trainable
+            training = self.trainable | (split.kind == "everyone")
         if split.fraction < 1:
             training = training & (scramble(self._keys, key("fraction")) / 2.0**64 < split.fraction)
         if not split.tuning:

@@ -32,8 +32,8 @@ class Private:
     def __init__(self, records: Records, plan: Plan) -> None:
         assert plan.budget and plan.rounds
         self._records, self._plan = records, plan
-        # A patient at several simulated sites pays at each of them.
-        self._most_sites = int(records.sites_per_patient.max())
+        # A patient at several sites pays at each of them.
+        self._most_sites = plan.sites_per_patient
         self._budget = Budget(plan.budget / self._most_sites, plan.delta / self._most_sites)
         self._epochs = plan.rounds * plan.local_epochs
         self.ledgers = [Ledger(budget=self._budget) for _ in records.site_rows]

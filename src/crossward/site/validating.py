@@ -33,7 +33,7 @@ class Validating:
         lengths = np.array([len(own) for own in rows])
         run = np.repeat(np.arange(len(rows)), lengths)
         truth = self._records.truth.take(np.concatenate(rows)).within(run)
-        losses = self._predictor.task.losses(values, truth)
+        losses = self._predictor.task.tuning_losses(values, truth)
         if request.remember:
             last = np.split(losses, np.cumsum(lengths)[:-1])
             state = self._remembered.setdefault(request.remember, _Remembered(rows, last, last))

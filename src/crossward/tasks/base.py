@@ -57,6 +57,10 @@ class Task(ABC):
     @abstractmethod
     def losses(self, predictions: Floats, truth: Truth) -> Floats: ...
 
+    def tuning_losses(self, predictions: Floats, truth: Truth) -> Floats:
+        """Lowest, on average, for the true model."""
+        return self.losses(predictions, truth)
+
     def signal(self, predictions: Floats, truth: Truth) -> Floats:
         """What the audit reads: high where a row fits well, and near Gaussian over runs."""
         return -(self.losses(predictions, truth) ** 0.25)

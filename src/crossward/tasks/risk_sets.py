@@ -38,8 +38,9 @@ class RiskSets:
     def event_rows(self) -> Ints:
         return self._order[self._event]
 
-    def negative_log_likelihood(self) -> float:
-        return float((np.log(self._size) - self._log_weight)[self._event].sum())
+    def event_losses(self) -> Floats:
+        """Minus the partial log-likelihood of each of `event_rows`."""
+        return (np.log(self._size) - self._log_weight)[self._event]
 
     def expected_events(self) -> Floats:
         """Each row's cumulative hazard at its own time. Minus its event, this is the gradient."""

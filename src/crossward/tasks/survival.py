@@ -32,6 +32,14 @@ class Survival(Task):
         expected = RiskSets(predictions[:, 0], truth).expected_events()
         return np.maximum(expected - truth.outcome - xlogy(truth.outcome, expected), 0)
 
+    def tuning_losses(self, predictions: Floats, truth: Truth) -> Floats:
+        """They sum to minus the partial log-likelihood. The deviance favours shrunken models."""
+        sets = RiskSets(predictions[:, 0], truth)
+        # These sum to zero, and give a row its part in the other rows' risk sets.
+        losses = sets.expected_events() - truth.outcome
+        losses[sets.event_rows] += sets.event_losses()
+        return losses
+
     def row_gradients(self, x: Floats, scores: Floats, truth: Truth) -> Floats:
         """Minus the score residuals."""
         sets = RiskSets(scores, truth)
@@ -44,4 +52,4 @@ class Survival(Task):
         sets = RiskSets(scores, truth)
         expected, means = sets.expected_events(), sets.means(x)
         hessian = gram(x, expected) - gram(means, np.ones(len(means)))
-        return sets.negative_log_likelihood(), (expected - truth.outcome) @ x, hessian
+        return float(sets.event_losses().sum()), (expected - truth.outcome) @ x, hessian

@@ -59,7 +59,13 @@ class ExactPreprocessing:
         """A missing number becomes the mean. An input that a run cannot learn from becomes 0."""
         moments = self.sites.sum(Tally(subsets))
         # The mean of a few patients' values would put those values in the saved model.
-        count = moments.count * (moments.patients >= self.plan.min_cell)
+        enough = moments.patients >= self.plan.min_cell
+        # So would the weight of a 0/1 column in which few differ from the rest.
+        rarer = np.minimum(moments.total, moments.count - moments.total)
+        enough &= (moments.not_binary > 0) | (rarer >= self.plan.min_cell) | (rarer == 0)
+        # A site too small for a mean outcome has no model saved, and its folds need one.
+        enough[:, -1] = True
+        count = moments.count * enough
         mean = ratio(moments.total, count)
         variance = ratio(moments.squares, count) - mean**2
         # Rounding leaves a constant column a variance of about 1e-16 of its square.

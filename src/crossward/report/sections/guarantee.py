@@ -36,7 +36,8 @@ def _terms(plan: Plan, audit: Audit) -> Definitions:
             f"released models have a budget of {plan.budget:g}. {adds}. Nothing is tuned or "
             "stopped early.",
             "Not covered": "The evaluation and audit figures and the sites' counts are not "
-            "noised. Column names, their types and the outcome's classes are taken as public.",
+            "noised. Column names, their types, the outcome's classes and the plan's dictionary "
+            "are taken as public.",
             "Side effect": "Clipping each patient's gradient can miscalibrate a model that still "
             "ranks well, so read its calibration too.",
         }
