@@ -6,6 +6,7 @@ import pytest
 from helpers import COLUMNS, clinic, figure
 
 import crossward
+from crossward.report.answer import answer
 from crossward.report.comparison import Comparison, Verdict
 
 pytestmark = pytest.mark.slow
@@ -48,3 +49,16 @@ def test_gain_covers_at_sites_of_100_and_500(signal):
         print(f"{group or 'mean'}: covered {covered} of 100")
         assert covered >= 90
     assert signal or winners <= 5
+
+
+def test_on_noise_the_report_seldom_names_a_winner():
+    """With the default schemes, and their tuning of everything but the rounds."""
+    named = 0
+    for seed in range(100):
+        frame = clinic((150, 100, 60), seed, signal=0)
+        results = crossward.study(frame, **COLUMNS, rounds=3, audit_runs=0, seed=seed)
+        named += answer(results)[0].startswith("Train together")
+    print(f"named a winner in {named} of 100")
+    assert named <= 5
+    helped = crossward.study(clinic((30,) * 20), **COLUMNS, rounds=5, audit_runs=0)
+    assert answer(helped)[0].startswith("Train together")

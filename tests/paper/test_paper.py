@@ -101,3 +101,11 @@ def test_the_archive_and_its_folder_give_the_npzs_images(real_data, tmp_path):
 def test_three_rounds_of_fedavg_reach_a_half(real_data, tmp_path):
     summary = rerun_paper(tmp_path, real_data / "cifar10.npz", ["fedavg_E1_B32"], rounds=3)
     assert summary["final_accuracy"].item() >= 0.5
+
+
+@pytest.mark.slow
+def test_every_trial_of_the_claims_runs(real_data, tiny, tmp_path):
+    rerun_paper(tmp_path, tiny, ["claims"], rounds=1, table=real_data / "location.csv.gz")
+    claims = pd.read_csv(tmp_path / "claims.csv")
+    assert claims.groupby("claim").size().to_dict() == {6: 9, 7: 36}
+    assert claims["value"].notna().all()

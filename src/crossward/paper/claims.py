@@ -39,7 +39,7 @@ def load_table(path: Path) -> pd.DataFrame:
     cohort = load_cohort(Plan.of(data=path, outcome="label", sites=2))
     if not isinstance(cohort.features, pd.DataFrame) or len(cohort.classes) != _CLASSES:
         raise Refusal(f"--table {path} is not the Location data, which has {_CLASSES} labels.")
-    return cohort.features.assign(label=cohort.outcome)
+    return cohort.features.copy().assign(label=cohort.outcome)
 
 
 def try_claims(
@@ -94,7 +94,8 @@ def _risk(table: pd.DataFrame) -> Iterator[_Trial]:
     size_rank = pd.Series(by_size.get_indexer(pd.Index(table["label"])), table.index)
     audited |= {"rounds": 30, "audit_runs": 32}
     for classes in (2, 5, 10, 30):
-        yield _Trial(7, "classes", classes, table[size_rank < classes].head(_FEW_RECORDS), audited)
+        rows = table.assign(label=size_rank)[size_rank < classes].head(_FEW_RECORDS)
+        yield _Trial(7, "classes", classes, rows, audited)
     for merged in (1, 2, 3, 6):
         rows = table.assign(label=size_rank % 5)[size_rank < 5 * merged].head(_FEW_RECORDS)
         yield _Trial(7, "labels merged into each of five classes", merged, rows, audited)
