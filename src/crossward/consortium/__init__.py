@@ -1,0 +1,1 @@
+"""The same study across real sites, with no record leaving its hospital."""
