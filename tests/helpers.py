@@ -103,21 +103,13 @@ def add(left, right):
 class SeparateSites:
     """Each site in a host that holds only its own rows. Replies are added last site first."""
 
+    real = masked = False
+
     def __init__(self, cohort, plan, machine):
         self.names = cohort.site_names
-        self.hosts = []
-        for site in range(len(self.names)):
-            own = cohort.site == site
-            rows = dataclasses.replace(
-                cohort,
-                features=cohort.features[own].reset_index(drop=True),
-                outcome=cohort.outcome[own],
-                site=cohort.site[own],
-                quantity=None if cohort.quantity is None else cohort.quantity[own],
-                subgroups=cohort.subgroups[own] if len(cohort.subgroups) else cohort.subgroups,
-                patient=pd.factorize(cohort.patient[own])[0],
-            )
-            self.hosts.append(SimulatedSites(rows, plan, machine))
+        self.hosts = [
+            SimulatedSites(cohort.of_site(n), plan, machine) for n in range(len(self.names))
+        ]
 
     def ask(self, site, request):
         return self.hosts[site].ask(site, request)

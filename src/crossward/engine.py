@@ -18,8 +18,9 @@ from crossward.models.custom import Factory
 from crossward.models.saved import SavedModel
 from crossward.plan import Plan
 from crossward.progress import Progress
-from crossward.protocol.audit import Attack, Scope
+from crossward.protocol.audit import Attack, Observers, Scope, View
 from crossward.protocol.describe import Adopt, Describe, Profile
+from crossward.protocol.runs import Models
 from crossward.protocol.sites import Sites
 from crossward.protocol.train import Forget
 from crossward.results import Results
@@ -68,7 +69,9 @@ class _Study:
                 f"No site has {plan.min_cell} patients, so no figure could be shown. Check --site: "
                 "it should name each row's hospital, not its patient."
             )
-        self._largest = tuple(sorted(range(len(sizes)), key=lambda site: -sizes[site])[:2])
+        self._largest = tuple(
+            sorted(range(len(sizes)), key=lambda site: -sizes[site])[: 0 if sites.masked else 2]
+        )
         schema = agree([description.schema for description in descriptions], plan.min_cell)
         self._schema = schema = Schema(**schema.model_dump(exclude={"frozen"}), frozen=plan.frozen)
         self._architecture = build_architecture(plan, schema, factory)
@@ -108,17 +111,33 @@ class _Study:
             fitted = fitted.with_models(recalibrated(sites, name, fitted.models))
         self.evaluation.add(name, fitted.models)
         if plan.audit_runs:
-            sites.sum(Attack(fitted.models, distinct_observers(course.scheme.observers)))
-            self._audit.read(name, course.scheme.observers)
+            self._attack(name, fitted.models, course.scheme.observers)
         if plan.epsilon:
             add_guarantee(self._audit, name)
-        self._models[name] = release.final_model(course, fitted, self._shown)
+        if sites.real:
+            release.deliver(course, fitted)
+        if not (sites.real and fitted.models.kept):
+            self._models[name] = release.final_model(course, fitted, self._shown)
         self._history += [(name, *row) for row in fitted.history]
         self._settings += release.final_settings(course, fitted, self._shown)
         self._findings += release.divergence(course, fitted)
         sites.sum(Forget(name))
         if name == "newton" and self._schema.features:
             self.tables["coefficients"] = coefficient_table(course)
+
+    def _attack(self, name: str, models: Models, observers: Observers) -> None:
+        # The others' average is the sum less the insider's own part, which masks hide.
+        hidden = [
+            o for o, seen in observers.items() if self._sites.masked and "others" in " ".join(seen)
+        ]
+        seen = {
+            observer: traces for observer, traces in observers.items() if observer not in hidden
+        }
+        self._sites.sum(Attack(models, distinct_observers(seen)))
+        self._audit.read(name, seen)
+        for observer in hidden:
+            reason = "it cannot be scored under secure sums; coalition bounds it"
+            self._audit.leave_empty(name, View(observer, "best"), reason)
 
     def results(self) -> Results:
         names, counts = self._sites.names, dict.fromkeys(["patients", "rows", "events"], "Int64")

@@ -60,6 +60,7 @@ def write_results(results: Results, folder: Path, overwrite: bool) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as scratch:
             draft = Path(scratch, "new")
+            draft.mkdir()
             for scheme, model in results.models.items():
                 model.save(draft / "models" / scheme)
             (draft / "plan.toml").write_text(results.plan.to_toml(), encoding="utf-8")
@@ -84,7 +85,7 @@ def _swap(folder: Path, new: Path, old: Path) -> None:
             source.rename(target)
             undo.callback(target.rename, source)
         undo.pop_all()
-    for scheme in (folder / "models").iterdir():
+    for scheme in folder.glob("models/*"):
         if scheme.name in get_args(SchemeName) and not any(scheme.iterdir()):
             scheme.rmdir()
 

@@ -82,6 +82,9 @@ class Plan(BaseModel):
     outcome: Text | None = _setting(None, "Outcome", "The column to predict.")
     positive: Text | None = _setting(None, "Outcome", "The outcome's value that is the event.")
     negative: Names = _setting((), "Outcome", "The outcome's values that are not the event.")
+    classes: Names = _setting(
+        (), "Outcome", "Every class, whether or not the data has it; the event last."
+    )
     task: Literal["classification", "regression", "survival"] | None = _setting(
         None, "Outcome", "classification, regression or survival; told from the data if left out."
     )

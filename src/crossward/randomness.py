@@ -18,11 +18,27 @@ def stream(*labels: str | int | None) -> np.random.Generator:
     return np.random.default_rng(key(*labels))
 
 
-def secret_stream() -> np.random.Generator:
-    """ChaCha20, keyed from the operating system: for noise that nobody may predict."""
-    from randomgen import ChaCha
+def simulated_secret(seed: int, site: int) -> int:
+    """By position, so that the spelling of a site's name changes no result."""
+    return key(seed, "secret", site)
 
-    return np.random.Generator(ChaCha(key=secrets.randbits(256)))
+
+class Entropy:
+    """Streams that nobody else can predict: ChaCha20, keyed from the operating system.
+
+    A site that stores its `secret` gets the same streams after a restart, each of them once.
+    """
+
+    def __init__(self, secret: int | None = None) -> None:
+        self._secret = (secrets.randbits(256) if secret is None else secret).to_bytes(32)
+        self._drawn = 0
+
+    def stream(self) -> np.random.Generator:
+        from randomgen import ChaCha
+
+        self._drawn += 1
+        digest = hashlib.blake2b(self._drawn.to_bytes(8), digest_size=32, key=self._secret).digest()
+        return np.random.Generator(ChaCha(key=int.from_bytes(digest)))
 
 
 def scramble(keys: NDArray[np.uint64], salt: int | NDArray[np.uint64]) -> NDArray[np.uint64]:

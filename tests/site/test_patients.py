@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 from crossward.data.load import load_cohort
 from crossward.plan import Plan
 from crossward.protocol.runs import Split
+from crossward.randomness import Entropy
 from crossward.site.patients import Patients
 from crossward.site.records import Records
 
 
 def patients_of(frame, folds=5):
     cohort = load_cohort(Plan.of(**COLUMNS), frame)
-    return cohort, Patients(cohort, [1, 2, 3], Plan(folds=folds))
+    return cohort, Patients(cohort, [1, 2, 3], Plan(folds=folds), Entropy())
 
 
 @given(st.integers(0, 50), st.integers(2, 7))

@@ -1,16 +1,28 @@
-"""The progress bar."""
+"""The progress bar, and the summary after it."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from crossward.progress import Listener
 
+if TYPE_CHECKING:
+    from crossward.results import Results
+
 _SECONDS_BETWEEN_LINES = 15
+
+
+def show_results(results: "Results", out: Path) -> None:
+    from crossward.report.terminal import summary
+
+    Console().print(summary(results))
+    print(f"\nReport: {out / 'report.html'}")
 
 
 @contextmanager

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
 
 import crossward
+from crossward.cli import consortium
 from crossward.cli.audit import audit
-from crossward.cli.display import progress_bar
+from crossward.cli.display import progress_bar, show_results
 from crossward.cli.export import export
-from crossward.cli.options import given, with_plan_options
+from crossward.cli.options import Out, Overwrite, given, with_plan_options
 from crossward.errors import Refusal
 
 app = typer.Typer(
@@ -21,9 +21,6 @@ app = typer.Typer(
     # Typer's tracebacks can print local variables, which here hold patients' values.
     pretty_exceptions_enable=False,
 )
-
-Out = Annotated[Path, typer.Option(help="The results folder to write.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
 
 
 @app.command()
@@ -121,6 +118,7 @@ def plan(
 
 
 app.command()(audit)
+app.add_typer(consortium.app, name="consortium")
 
 
 def _write(out: Path, overwrite: bool, text: str) -> None:
@@ -136,12 +134,9 @@ def _write(out: Path, overwrite: bool, text: str) -> None:
 
 
 def _run(data: Any, out: Path, overwrite: bool, settings: dict[str, Any]) -> None:
-    from crossward.report.terminal import summary
-
     with progress_bar() as listener:
         results = crossward.study(data, out=out, overwrite=overwrite, progress=listener, **settings)
-    Console().print(summary(results))
-    typer.echo(f"\nReport: {out / 'report.html'}")
+    show_results(results, out)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -9,6 +10,9 @@ import typer
 from crossward.plan import Plan, flag
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+Out = Annotated[Path, typer.Option(help="The results folder to write.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
 
 _NOT_OPTIONS = ("data", "dictionary", "drafted_from_data")
 _REPEATABLE = ("missing", "where")

@@ -1,7 +1,7 @@
 """The records of a study, checked and typed."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -42,3 +42,20 @@ class Cohort:
     """One column of categories for each of the plan's subgroups."""
     flow: pd.DataFrame = field(default_factory=pd.DataFrame)
     """site, read, filtered, no_outcome, used: what became of each site's rows."""
+    places: NDArray[np.int64] | None = None
+    """Each row's line in its file."""
+
+    def of_site(self, site: int) -> Self:
+        """Only that site's rows, as it would hold them itself."""
+        own = self.site == site
+
+        def rows(column: Any) -> Any:
+            if isinstance(column, pd.DataFrame):
+                return column[own].reset_index(drop=True) if len(column) else column
+            return None if column is None else column[own]
+
+        by_row = ("features", "outcome", "site", "test", "quantity", "subgroups", "places")
+        patient = pd.factorize(self.patient[own])[0].astype(np.int64)
+        return replace(
+            self, patient=patient, **{name: rows(getattr(self, name)) for name in by_row}
+        )

@@ -19,6 +19,33 @@ _NO = frozenset({"0", "false", "no", "n"})
 def read_outcome(column: Column, name: str, plan: Plan) -> tuple[Labels, list[Finding]]:
     """With two classes, the second is the event. No row may be blank."""
     labels = read_labels(column)
+    if not plan.classes:
+        return _found_classes(labels, name, plan)
+    declared = [_word(each) for each in plan.classes]
+    if len(set(declared)) < max(len(declared), 2):
+        raise Refusal("--classes must name two or more different classes.")
+    findings: list[Finding] = []
+    if plan.positive is not None and _word(plan.positive) != declared[-1]:
+        raise Refusal(f"The event comes last in --classes, so it cannot be '{plan.positive}'.")
+    if (plan.positive or plan.negative) and not {*map(_word, labels.names)} <= set(declared):
+        labels, findings = _found_classes(labels, name, plan)
+        if len(declared) == len(labels.names) == 2:
+            labels = Labels(plan.classes, labels.codes)
+    if unknown := [value for value in labels.names if _word(value) not in declared]:
+        raise Refusal(
+            f"The outcome '{name}' holds {listing(unknown)}, which is not among the classes "
+            f"{listing(plan.classes)}. Recode it, or declare it with --missing."
+        )
+    positions = np.array([declared.index(_word(value)) for value in labels.names])
+    return Labels(plan.classes, positions[labels.codes]), findings
+
+
+def _word(value: str) -> str:
+    key = canonical(value)
+    return "yes" if key in _YES else "no" if key in _NO else key
+
+
+def _found_classes(labels: Labels, name: str, plan: Plan) -> tuple[Labels, list[Finding]]:
     values = labels.names
     if len(values) < 2:
         raise Refusal(

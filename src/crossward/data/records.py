@@ -89,6 +89,7 @@ def cohort_of_tables(
         quantity=target.quantity,
         subgroups=subgroups,
         flow=flow,
+        places=np.concatenate([table.places for table in tables]),
     )
     return replace(cohort, findings=(*cohort.findings, *check(cohort)))
 

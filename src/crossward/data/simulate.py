@@ -7,7 +7,7 @@ from crossward.data.labels import Labels
 from crossward.data.table import Mask
 from crossward.errors import Refusal
 from crossward.plan import Plan
-from crossward.randomness import secret_stream
+from crossward.randomness import Entropy
 
 _LARGEST_TO_SMALLEST = 5.0
 _CONCENTRATION = 0.5
@@ -39,7 +39,7 @@ def simulate_sites(
     if plan.epsilon:
         # Dealing in turn would let one patient move the others, which DP does not allow for.
         edges = shares.cumsum(1)[classes, :-1]
-        site = (secret_stream().random(len(classes))[:, None] >= edges).sum(1)
+        site = (Entropy().stream().random(len(classes))[:, None] >= edges).sum(1)
     if len(np.unique(site[~held_out])) < plan.sites:
         raise Refusal(
             f"--sites {plan.sites} leaves a site empty: there are {(~held_out).sum():,} patients "

@@ -23,6 +23,7 @@ class AttackedSites:
     attacked: Attacked
     sites: tuple[str, ...]
     min_cell: int
+    real = masked = False
 
     @property
     def names(self) -> tuple[str, ...]:

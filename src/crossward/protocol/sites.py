@@ -13,6 +13,14 @@ class Sites(Protocol):
     @property
     def names(self) -> tuple[str, ...]: ...
 
+    @property
+    def real(self) -> bool:
+        """Whether sites are other parties, who keep their own models and get the final ones."""
+
+    @property
+    def masked(self) -> bool:
+        """Whether no site's part of a sum can be had."""
+
     def ask(self, site: int, request: Request[Reply]) -> Reply:
         """One site's reply."""
 

@@ -81,6 +81,15 @@ class Release(Request[Weights]):
 
 
 @dataclass(frozen=True)
+class Deliver(Request[None]):
+    """A real site saves one run's model, or its own of that run, as the scheme's final one."""
+
+    name: str
+    models: Models
+    run: int
+
+
+@dataclass(frozen=True)
 class Forget(Request[None]):
     """Drops the training and tuning state kept under `name`."""
 

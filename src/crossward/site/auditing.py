@@ -105,6 +105,11 @@ class Auditing:
             np.hstack(bins), np.hstack(members), np.concatenate(groups), len(scope.groups)
         )
 
+    def most_exposed_rows(self, site: int) -> Ints:
+        """The first rows of those most exposed to an outsider in the last attack."""
+        panel = self.panels[site]
+        return panel.first_rows[self._exposed["outsider", site]] if panel.size else NO_ROWS
+
     def gap(self, asked: Asked) -> Gap:
         runs = slice(1 if self._released else self._runs)
         losses = np.hstack([self._losses[site][runs] for site in asked])

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from crossward.arrays import Ints
 from crossward.data.cohort import Cohort
 from crossward.evaluation.metrics import metrics_for
 from crossward.models.build import build_architecture
@@ -12,8 +13,10 @@ from crossward.protocol.derive import Derive, Diagnose
 from crossward.protocol.describe import Adopt, Describe, Profile, Tally
 from crossward.protocol.evaluate import Baseline, Score, Spread, Summarise, Total
 from crossward.protocol.private import Residuals, Spent
+from crossward.protocol.runs import Models, take
 from crossward.protocol.sites import Request
-from crossward.protocol.train import Contrast, Forget, Mark, Release, Train, Validate
+from crossward.protocol.train import Contrast, Deliver, Forget, Mark, Release, Train, Validate
+from crossward.schema import Schema
 from crossward.site.auditing import Auditing
 from crossward.site.deriving import Deriving
 from crossward.site.describing import Tallies, describe
@@ -44,9 +47,10 @@ class Host:
         secrets: list[int],
         machine: Machine,
         factory: Factory | None = None,
+        entropy: int | None = None,
     ) -> None:
         self._plan, self._machine, self._factory = plan, machine, factory
-        self._records = Records(cohort, secrets, plan)
+        self._records = Records(cohort, secrets, plan, entropy)
         self._private = Private(self._records, plan) if plan.epsilon else None
 
     def answer(self, request: Request[Any], asked: Asked) -> Any:
@@ -113,6 +117,18 @@ class Host:
             case Spent() if self._private:
                 return self._private.account(request.name, asked[0])
         raise TypeError(f"a site does not answer {type(request).__name__}")
+
+    def own_model(self, request: Deliver, site: int) -> tuple[Schema, Models, float | None]:
+        """A stack of one, and the site's baseline hazard for it."""
+        stack, run = self._keeping.resolve(request.models), request.run
+        slot = run if stack.slots is None else int(stack.slots[run, site])
+        members = [take(member, [slot]) for member in stack.members]
+        shares = None if stack.shares is None else stack.shares[[run]]
+        baseline = self._scoring.released_baseline(stack, run, site) if self._plan.horizon else None
+        return self._schema, Models([], stack.scaling.take([run]), members, shares), baseline
+
+    def most_exposed_rows(self, site: int) -> Ints:
+        return self._auditing.most_exposed_rows(site)
 
     def _adopt(self, request: Adopt) -> None:
         records, machine, plan, schema = self._records, self._machine, self._plan, request.schema

@@ -13,7 +13,6 @@ from crossward.arrays import Bools, Floats, Ints
 from crossward.dp.budget import Budget
 from crossward.plan import Plan
 from crossward.protocol.private import MAGNITUDES, NoisyStatistics, Sketch
-from crossward.randomness import secret_stream
 from crossward.schema import Feature, Schema
 from crossward.site.records import Records
 
@@ -36,7 +35,7 @@ def noisy_description(
         columns[exact.outcome] = pd.Series(records.truth.quantity[first_rows])
 
     noise = budget.statistics_multiplier * math.sqrt(1 + len(columns))
-    draws = secret_stream()
+    draws = records.entropy.stream()
 
     def noisy(counts: Ints | int) -> Floats:
         return np.asarray(counts + draws.normal(0, noise, np.shape(counts)))

@@ -9,7 +9,7 @@ from crossward.arrays import Bools, Ints
 from crossward.data.cohort import Cohort
 from crossward.plan import Plan
 from crossward.protocol.runs import Split
-from crossward.randomness import key, scramble, secret_stream, stream
+from crossward.randomness import Entropy, key, scramble, stream
 
 _HELD_OUT_ONE_IN = 5
 
@@ -24,7 +24,7 @@ def _positions(order: Ints, *groups: Ints) -> Ints:
 class Patients:
     """A patient seen at several simulated sites takes their draws from the first."""
 
-    def __init__(self, cohort: Cohort, secrets: list[int], plan: Plan) -> None:
+    def __init__(self, cohort: Cohort, secrets: list[int], plan: Plan, entropy: Entropy) -> None:
         assert plan.folds
         folds, self.block = plan.folds, plan.audit_block
         _, first_rows = np.unique(cohort.patient, return_index=True)
@@ -36,7 +36,7 @@ class Patients:
         for site, secret in enumerate(secrets):
             own = self._home == site
             # Under DP, draws from a known seed would shift with every patient before them.
-            draws = secret_stream() if plan.epsilon else stream(secret, "patients")
+            draws = entropy.stream() if plan.epsilon else stream(secret, "patients")
             self._keys[own] = draws.integers(2**64, size=own.sum(), dtype=np.uint64)
 
         self.fold = np.empty(len(first_rows), dtype=np.int64)

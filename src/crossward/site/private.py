@@ -14,7 +14,7 @@ from crossward.protocol.describe import Description
 from crossward.protocol.private import EPSILON_STEPS, Account, NoisyResiduals
 from crossward.protocol.runs import Models, Split, released_split, training_fraction
 from crossward.protocol.train import Train
-from crossward.randomness import secret_stream, stream
+from crossward.randomness import stream
 from crossward.schema import Schema
 from crossward.site.describing import describe
 from crossward.site.jobs import Noise
@@ -48,7 +48,9 @@ class Private:
         return replace(exact, schema=schema, noisy=noisy)
 
     def stream(self, split: Split, seeded: np.random.Generator) -> np.random.Generator:
-        return secret_stream() if split == released_split(self._plan) else seeded
+        """Every model of a real site is released, in that others see it."""
+        released = self._records.real or split == released_split(self._plan)
+        return self._records.entropy.stream() if released else seeded
 
     def noise(
         self, request: Train, split: Split, sites: Asked, rows: Ints, schema: Schema

@@ -11,6 +11,7 @@ from crossward.data.cohort import Cohort
 from crossward.plan import Plan
 from crossward.protocol.describe import Census
 from crossward.protocol.runs import Split, Subset
+from crossward.randomness import Entropy
 from crossward.site.patients import Patients
 from crossward.tasks.base import Truth
 
@@ -22,13 +23,17 @@ NO_ROWS = np.empty(0, dtype=np.int32)
 
 
 class Records:
-    def __init__(self, cohort: Cohort, secrets: list[int], plan: Plan) -> None:
+    def __init__(
+        self, cohort: Cohort, secrets: list[int], plan: Plan, entropy: int | None = None
+    ) -> None:
         assert plan.folds
         self.cohort = cohort
+        self.entropy = Entropy(entropy)
+        self.real = entropy is not None
         self.secrets = secrets
         self.folds = plan.folds
         self.min_cell = plan.min_cell
-        self.patients = Patients(cohort, secrets, plan)
+        self.patients = Patients(cohort, secrets, plan, self.entropy)
         quantity = np.zeros(len(cohort.site)) if cohort.quantity is None else cohort.quantity
         self.truth = Truth(cohort.outcome, quantity, cohort.site)
         visits = np.unique(cohort.patient * len(cohort.site_names) + cohort.site)

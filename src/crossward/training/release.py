@@ -9,7 +9,7 @@ from crossward.errors import Finding
 from crossward.models.saved import SavedModel
 from crossward.protocol.evaluate import Baseline
 from crossward.protocol.runs import Models, take
-from crossward.protocol.train import Release
+from crossward.protocol.train import Deliver, Release
 from crossward.training.course import Course
 from crossward.training.fitting import Fitted
 
@@ -18,6 +18,18 @@ SETTINGS = ["scheme", "site", "learning_rate", "weight_decay", "rounds", "optimi
 
 def _run_at(fitted: Fitted, site: int) -> int:
     return fitted.final[site if len(fitted.final) > 1 else 0]
+
+
+def deliver(course: Course, fitted: Fitted) -> None:
+    stack, final = fitted.models, fitted.final
+    if not stack.kept:
+        shares = None if stack.shares is None else stack.shares[final]
+        members = [take(member, final) for member in stack.members]
+        stack = Models([stack.subsets[final[0]]], stack.scaling.take(final), members, shares)
+    for site in range(len(course.sites.names)):
+        course.sites.ask(
+            site, Deliver(course.name, stack, _run_at(fitted, site) if stack.kept else 0)
+        )
 
 
 def final_model(course: Course, fitted: Fitted, shown: list[int]) -> SavedModel:

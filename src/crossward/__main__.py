@@ -1,0 +1,3 @@
+from crossward.cli.main import main
+
+main()

@@ -1,0 +1,41 @@
+"""A site's checked records, as the bytes that it keeps for the length of a study."""
+
+from dataclasses import fields
+from typing import Any
+
+import pandas as pd
+
+from crossward.consortium.codec import decode, encode
+from crossward.data.cohort import Cohort
+from crossward.plan import Plan
+
+_NOT_STORED = ("plan", "findings", "flow")
+
+
+def pack(cohort: Cohort) -> bytes:
+    parts = {f.name: getattr(cohort, f.name) for f in fields(cohort) if f.name not in _NOT_STORED}
+    return encode({n: _columns(p) if isinstance(p, pd.DataFrame) else p for n, p in parts.items()})
+
+
+def unpack(stored: bytes, plan: Plan) -> Cohort:
+    def restored(part: Any) -> Any:
+        if isinstance(part, dict):
+            return pd.DataFrame({name: _column(column) for name, column in part.items()})
+        return tuple(part) if isinstance(part, list) else part
+
+    return Cohort(plan=plan, **{name: restored(part) for name, part in decode(stored).items()})
+
+
+def _columns(table: pd.DataFrame) -> dict[Any, Any]:
+    return {
+        name: [c.cat.codes.to_numpy(), list(c.cat.categories)]
+        if c.dtype == "category"
+        else c.to_numpy()
+        for name, c in table.items()
+    }
+
+
+def _column(stored: Any) -> Any:
+    if isinstance(stored, list):
+        return pd.Categorical.from_codes(stored[0], pd.Index(stored[1], dtype=str))
+    return stored
