@@ -1,0 +1,109 @@
+"""Whole studies between real processes on loopback."""
+
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+import pytest
+from consortium.in_process import assert_equal_figures
+from helpers import COLUMNS, FIXED, clinic, figure
+
+import crossward
+from crossward.consortium import rehearsal
+from crossward.data.load import load_cohort
+from crossward.progress import silent
+
+pytestmark = pytest.mark.slow
+
+
+def rehearsed(out, frame=None, **settings):
+    return rehearsal.rehearse(load_cohort(crossward.Plan.of(**settings), frame), out, False, silent)
+
+
+def test_heart_rehearsed_equals_heart_simulated(real_data, tmp_path):
+    settings = {
+        "data": real_data / "heart.csv",
+        "outcome": "disease",
+        "site": "hospital",
+        "exclude": "num",
+    }
+    started = time.monotonic()
+    real = rehearsed(tmp_path / "out", **settings)
+    seconds = time.monotonic() - started
+    simulated = crossward.study(**settings, schemes=real.plan.schemes)
+    print(f"{seconds:.0f} s; largest difference {assert_equal_figures(real, simulated):.1e}")
+    assert real.plan.schemes == ("alone", "fedavg", "personalised", "newton")
+
+
+def test_the_cnn_runs(tmp_path):
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=300)
+    images = random.integers(100, size=(300, 8, 8), dtype=np.uint8)
+    images[labels == 1, :3, :3] += 150
+    np.savez(tmp_path / "squares.npz", x_train=images, y_train=labels)
+    results = rehearsed(
+        tmp_path / "out", data=tmp_path / "squares.npz", sites=3, rounds=3, batch_size=8
+    )
+    assert results.plan.model == "cnn"
+    assert figure(results.utility, scheme="fedavg", scope="overall", metric="auc").value > 0.95
+
+
+def test_ten_sites_complete_a_study(tmp_path):
+    frame, settings = clinic((40,) * 10), {**COLUMNS, **FIXED, "schemes": "fedavg", "folds": 2}
+    assert_equal_figures(
+        rehearsed(tmp_path / "out", frame, **settings), crossward.study(frame, **settings)
+    )
+
+
+def test_kill_9_of_a_site_and_of_the_coordinator_gives_the_unbroken_result(tmp_path):
+    settings = {
+        **COLUMNS,
+        **FIXED,
+        "schemes": "personalised",
+        "rounds": 60,
+        "folds": 2,
+        "audit_runs": 4,
+    }
+    agreement = rehearsal.share_out(load_cohort(crossward.Plan.of(**settings), clinic()), tmp_path)
+    rehearsal.certify(tmp_path, agreement)
+    run = [sys.executable, "-m", "crossward", "consortium", "run", tmp_path / "coordinator"]
+    run += ["--out", tmp_path / "out", "--patience", "300"]
+
+    def wait_for(round):
+        log, deadline = tmp_path / "site-1/sent.log", time.monotonic() + 300
+        while not (log.exists() and f"round {round})" in log.read_text()):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        assert "round 60)" not in log.read_text()
+
+    with ExitStack() as running:
+
+        def started(process):
+            running.enter_context(process)
+            running.callback(process.kill)
+            return process
+
+        sites = [
+            started(rehearsal.start_site(tmp_path / m.id, agreement)) for m in agreement.roster
+        ]
+        coordinator = started(subprocess.Popen(run, stdout=subprocess.DEVNULL))
+        wait_for(3)
+        sites[0].kill()
+        sites[0] = started(rehearsal.start_site(tmp_path / "site-1", agreement))
+        wait_for(20)
+        coordinator.kill()
+        coordinator.wait()
+        assert started(subprocess.Popen(run, stdout=subprocess.DEVNULL)).wait(600) == 0
+        assert [site.wait(60) for site in sites] == [0, 0, 0]
+
+    crossward.study(clinic(), **settings, out=tmp_path / "unbroken")
+    for name in ("utility", "history", "privacy"):
+        tables = [pd.read_csv(tmp_path / out / f"{name}.csv") for out in ("out", "unbroken")]
+        if name == "privacy":
+            tables = [
+                table.query("observer != 'insider'").reset_index(drop=True) for table in tables
+            ]
+        pd.testing.assert_frame_equal(*tables, atol=1e-4, rtol=0)
