@@ -2,10 +2,12 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from crossward.consortium.flare import enrolment
@@ -20,19 +22,37 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def grant_for(root, name):
+    request = enrolment.request_certificate(root / name, name)
+    return json.loads(json.dumps(enrolment.sign_request(root / "coordinator", name, request)))
+
+
 def enrol(root, names):
     """Set up `root/coordinator` and a folder for each site; return the server's port."""
     port = free_port()
     fingerprint = enrolment.create_authority(root / "coordinator", "localhost", port)
     for name in names:
-        request = enrolment.request_certificate(root / name, name)
-        grant = enrolment.sign_request(root / "coordinator", name, request)
-        enrolment.install_certificate(root / name, json.loads(json.dumps(grant)), fingerprint)
+        enrolment.install_certificate(root / name, grant_for(root, name), fingerprint)
     return port
 
 
-def start(*arguments, under=()):
-    return subprocess.Popen([*under, sys.executable, __file__, *map(str, arguments)])
+@contextmanager
+def launcher():
+    """Yield a function that starts a party; whatever it started is killed on the way out."""
+    started = []
+
+    def start(*arguments, under=()):
+        command = [*under, sys.executable, __file__, *map(str, arguments)]
+        started.append(subprocess.Popen(command, start_new_session=True))
+        return started[-1]
+
+    try:
+        yield start
+    finally:
+        for process in started:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
 
 
 def wait_for(condition, seconds=PATIENCE):
@@ -56,7 +76,6 @@ def flare_processes(folder):
 
 def _site(folder):
     def handler(message):
-        (folder / "pid").write_text(str(os.getpid()))
         if message.startswith(b"hold"):
             # Stay mid-exchange until the test has done its damage.
             (folder / f"{message.decode()}.began").touch()

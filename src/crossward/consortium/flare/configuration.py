@@ -43,6 +43,8 @@ _LOGGING = {
     "handlers": {"output": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"level": "INFO", "handlers": ["output"]},
 }
+# FLARE's own messages are small; by default it would set aside 4 GiB for one.
+_STREAMING = {"streaming_max_blob_size": 4 << 20}
 _LAUNCHER = {"id": "process_launcher", "path": f"{PACKAGE}.job_launcher.GuardedJobLauncher"}
 _STORAGE = "nvflare.app_common.storages.filesystem_storage.FilesystemStorage"
 
@@ -148,4 +150,5 @@ def _allowing_only(class_path: str) -> dict[str, Any]:
 def _write_local(home: Home, resources: dict[str, Any]) -> None:
     home.write("local/resources.json", json.dumps(resources, indent=2))
     home.write("local/authorization.json", json.dumps(_RIGHTS, indent=2))
+    home.write("local/comm_config.json", json.dumps(_STREAMING))
     home.write("local/log_config.json", json.dumps(_LOGGING, indent=2))

@@ -1,4 +1,4 @@
-"""Certificates for the coordinator and its sites. No private key leaves the machine that made it."""
+"""Certificates for the coordinator and its sites. No private key leaves its machine."""
 
 import re
 from datetime import UTC, datetime

@@ -12,7 +12,7 @@ from crossward.consortium.flare.home import Home
 from crossward.consortium.flare.processes import spawn
 
 
-class GuardedJobLauncher(ProcessJobLauncher):
+class GuardedJobLauncher(ProcessJobLauncher):  # type: ignore[misc]
     def launch_job(self, job_meta: dict[str, Any], fl_ctx: FLContext) -> ProcessHandle:
         arguments = fl_ctx.get_prop(FLContextKey.JOB_PROCESS_ARGS)
         if JobProcessArgs.CLIENT_NAME in arguments:

@@ -31,7 +31,7 @@ class Link:
         self._starts: list[float] = []
 
     def exchange(self, messages: dict[str, bytes], timeout: float) -> dict[str, bytes]:
-        """Deliver each site its message, at least once, and return the replies that came in time."""
+        """Deliver each site its message, at least once; return the replies that came in time."""
         refuse_if_any(
             [f"{site} is not a site of this study." for site in messages if site not in self._sites]
             + [

@@ -57,7 +57,7 @@ def is_the_relay_job(archive: bytes) -> bool:
         return False
 
 
-class _Checked(RequestProcessor):
+class _Checked(RequestProcessor):  # type: ignore[misc]
     """Lets a request about a job through only if the site has no objection."""
 
     def __init__(self, processor: RequestProcessor) -> None:
@@ -95,7 +95,7 @@ class _NoNetAgent:
         pass
 
 
-class SiteLocks(FLComponent):
+class SiteLocks(FLComponent):  # type: ignore[misc]
     """Built from the site's own resources file in each process, before it connects."""
 
     def __init__(self) -> None:

@@ -71,7 +71,8 @@ class Mailboxes:
         return answer.encode()
 
     def _answer(self, site: str, packet: Packet) -> Packet:
-        if packet.kind in (Kind.POLL, Kind.GOODBYE) and self._receipts.pop(site, None):
+        if packet.kind in (Kind.POLL, Kind.GOODBYE) and site in self._receipts:
+            del self._receipts[site]
             self._changed.notify_all()
         if packet.kind is Kind.POLL:
             letter = self._changed.wait_for(lambda: self._unanswered(site), POLL_SECONDS)

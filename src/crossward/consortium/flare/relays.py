@@ -23,7 +23,7 @@ TOPIC = "packet"
 IDLE_SECONDS = 180.0
 
 
-class RelayController(Controller):
+class RelayController(Controller):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(task_check_period=1.0)
         self._last_heard = time.monotonic()
@@ -48,7 +48,7 @@ class RelayController(Controller):
         return Message({MessageHeaderKey.RETURN_CODE: ReturnCode.OK}, answer)
 
 
-class RelayExecutor(Executor):
+class RelayExecutor(Executor):  # type: ignore[misc]
     """It takes no arguments, so a job cannot point it anywhere."""
 
     def __init__(self) -> None:
