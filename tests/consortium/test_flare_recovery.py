@@ -70,7 +70,12 @@ def test_an_exchange_outlives_each_failure_at_a_site(tmp_path):
         cable.restore()
         assert exchange.result() == echoes(b"hold-cut")
 
+        # One site's link dies unnoticed, which must not keep the other from coming back.
+        assert begin(b"settled").result() == echoes(b"settled")
         cable.go_dead()
+        north.kill()
+        north = start("site", tmp_path / "north")
+        assert link.exchange({"north": b"back"}, NEXT_ANSWER_SECONDS) == {"north": b"north:back"}
         assert begin(b"unnoticed").result() == echoes(b"unnoticed")
 
         exchange = begin(b"hold-long")

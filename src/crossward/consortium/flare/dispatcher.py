@@ -10,6 +10,7 @@ import time
 import traceback
 from typing import Any
 
+from nvflare.fuel.flare_api.api_spec import NoConnection
 from nvflare.fuel.flare_api.flare_api import new_secure_session
 
 from crossward.consortium.flare import wire
@@ -51,10 +52,16 @@ def _connected_without_a_job(session: Any, sites: list[str]) -> list[str]:
     if not sites:
         return []
     registered = [each.name for each in session.get_connected_client_list() if each.name in sites]
-    if not registered:
-        return []
-    statuses = session.get_client_job_status(registered) or []
-    return [status["client_name"] for status in statuses if status.get("status") == "no_jobs"]
+    return [site for site in registered if _has_no_job(session, site)]
+
+
+def _has_no_job(session: Any, site: str) -> bool:
+    # One site at a time: a question to several fails whole when one's link has gone dead.
+    try:
+        statuses = session.get_client_job_status([site]) or []
+    except NoConnection:
+        return False
+    return any(status.get("status") == "no_jobs" for status in statuses)
 
 
 if __name__ == "__main__":
