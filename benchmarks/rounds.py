@@ -1,16 +1,14 @@
 """Time a round through Crossward's link, and through a plain FLARE job with default polling.
 
-    python benchmarks/rounds.py [--sites 3] [--rounds 7] [--work MODULE:FUNCTION]
+    python benchmarks/rounds.py [--sites 3] [--rounds 7]
 
-Both run on loopback, with the same certificates, address guard and bytes. `--work` names a
-function like `widen`, in this folder or installed, for what Crossward's sites do to each message:
-add masks, say. The plain job always does `widen`.
+Both run on loopback, with the same certificates, address guard and bytes. Crossward's sites
+also turn their values into fixed point and mask them; the plain job's only send them.
 """
 
 import argparse
 import json
 import os
-import pkgutil
 import socket
 import statistics
 import subprocess
@@ -40,9 +38,23 @@ DEADLINE = 600
 Times = dict[str, list[float]]
 
 
-def widen(site: str, sites: Sequence[str]) -> Callable[[bytes], bytes]:
+def masking(site: str, sites: Sequence[str]) -> Callable[[bytes], bytes]:
     """A site's work: four bytes a value come down, and eight go up."""
-    return lambda message: message * 2
+    # Imported here, so that FLARE's own processes do not load torch with this file.
+    import torch
+
+    from crossward.consortium.fixed_point import to_words
+    from crossward.consortium.masks import Masks, public_key
+    from crossward.consortium.messages import digest
+
+    keys = {name: digest(name.encode()).hex() for name in sites}
+    masks = Masks(keys[site], [public_key(key) for key in keys.values()])
+
+    def reply_to(message: bytes) -> bytes:
+        _, words = to_words(torch.full((len(message) // 4,), 0.5, dtype=torch.float64), len(sites))
+        return masks.apply(words, digest(message)).tobytes()
+
+    return reply_to
 
 
 def time_rounds(exchange: Callable[[bytes], Sequence[bytes]], sites: int, rounds: int) -> Times:
@@ -68,11 +80,11 @@ def enrol(root: Path, sites: Sequence[str]) -> None:
         enrolment.install_certificate(root / site, grant, fingerprint)
 
 
-def time_link(root: Path, sites: Sequence[str], rounds: int, work: str) -> Times:
+def time_link(root: Path, sites: Sequence[str], rounds: int) -> Times:
     with ExitStack() as stack:
         for site in sites:
             code = "import sys, rounds; rounds.run_site(*sys.argv[1:])"
-            process = subprocess.Popen([sys.executable, "-c", code, root / site, work, *sites])
+            process = subprocess.Popen([sys.executable, "-c", code, root / site, *sites])
             stack.enter_context(process)
             stack.callback(process.kill)
         link = stack.enter_context(coordinator_link(root, sites))
@@ -83,8 +95,8 @@ def time_link(root: Path, sites: Sequence[str], rounds: int, work: str) -> Times
         return time_rounds(exchange, len(sites), rounds)
 
 
-def run_site(folder: str, work: str, *sites: str) -> None:
-    reply_to = pkgutil.resolve_name(work)(Path(folder).name, sites)
+def run_site(folder: str, *sites: str) -> None:
+    reply_to = masking(Path(folder).name, sites)
     serve(Path(folder), lambda message: (reply_to(message), False), DEADLINE)
 
 
@@ -121,7 +133,7 @@ class PlainExecutor(Executor):
     def execute(
         self, task_name: str, shareable: Shareable, fl_ctx: FLContext, abort_signal: Signal
     ) -> Shareable:
-        return Shareable({"bytes": widen("", [])(shareable["bytes"])})
+        return Shareable({"bytes": shareable["bytes"] * 2})
 
 
 def submit_plain_job(sites: Sequence[str], rounds: int) -> None:
@@ -177,7 +189,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sites", type=int, default=3)
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--work", default="rounds:widen")
     parser.add_argument("--submit", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     sites = [f"site-{number}" for number in range(options.sites)]
@@ -190,7 +201,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in ("link", "plain"):
             enrol(Path(folder, name), sites)
-        link = time_link(Path(folder, "link"), sites, options.rounds, options.work)
+        link = time_link(Path(folder, "link"), sites, options.rounds)
         plain = time_plain_job(Path(folder, "plain"), sites, options.rounds)
     print(f"{len(sites)} sites; median (least to most) seconds over {options.rounds} rounds")
     for case in VALUES:
