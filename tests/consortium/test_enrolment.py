@@ -1,6 +1,7 @@
 """The commands before a study, with each hospital's own file."""
 
 import json
+import shutil
 
 import pandas as pd
 import pytest
@@ -112,8 +113,8 @@ def test_a_sites_floors_apply_to_all_the_models_that_leave(enrolled, tmp_path):
     enrol, check = enrolled
     enrol(extra='epsilon = 2\nschemes = "alone,fedavg"\nmin_cell = 3')
     edit(tmp_path / "h00/site.toml", "# largest_epsilon = 50", "largest_epsilon = 5")
-    # One of two folds, the final model and two of four audit runs hold a patient.
-    with pytest.raises(crossward.Refusal, match=r"(?s)smallest is 5.*costs epsilon 8 in all"):
+    # One of two folds, the final model and two of four audit runs hold a patient, in each scheme.
+    with pytest.raises(crossward.Refusal, match=r"(?s)smallest is 5.*costs epsilon 16 in all"):
         check("h00")
 
 
@@ -129,4 +130,25 @@ def test_a_substituted_key_and_a_wrong_code_are_refused(enrolled, tmp_path):
     assert check("h00")[0].code != agreement.code
     edit(invitation, json.dumps(agreement.roster[0].key), json.dumps("cd" * 32))
     with pytest.raises(crossward.Refusal, match="this site's key"):
+        check("h00")
+
+
+def test_an_outcome_in_another_coding_is_refused(enrolled, tmp_path):
+    enrol, check = enrolled
+    enrol(extra='positive = "yes"')
+    rows = pd.read_csv(tmp_path / "h00.csv")
+    rows.assign(y=rows["y"] + 1).to_csv(tmp_path / "h00.csv", index=False)
+    with pytest.raises(crossward.Refusal, match="'2', which is not among the classes"):
+        check("h00")
+
+
+def test_a_study_whose_folder_is_gone_does_not_begin_again(enrolled, tmp_path):
+    enrol, check = enrolled
+    enrol(extra='schemes = "fedavg"')
+    for site in ("h00", "h01", "h02"):
+        check(site)
+    with linked(tmp_path) as link:
+        link.conduct()
+    shutil.rmtree(SiteFolder(tmp_path / "h00").study)
+    with pytest.raises(crossward.Refusal, match="enrol --new"):
         check("h00")

@@ -13,8 +13,10 @@ from crossward.consortium.codec import decode, encode, typed
 from crossward.consortium.messages import REQUESTS, Envelope
 from crossward.consortium.site_folder import SiteFolder
 from crossward.data.load import load_cohort
+from crossward.protocol.describe import Tally
+from crossward.protocol.evaluate import Selection, Total
 from crossward.protocol.runs import Split, Subset
-from crossward.protocol.train import Observation, Release
+from crossward.protocol.train import Observation
 
 BRIEF = {**COLUMNS, **FIXED, "folds": 2, "audit_runs": 4}
 
@@ -141,13 +143,14 @@ def test_a_site_refuses_what_its_plan_does_not_call_for(tmp_path):
             error(fresh, observation=Observation(np.zeros(len(train.runs), int), False, (0,)))
             == "unmasked"
         )
-        assert (
-            error(replace(fresh, kind="Release", mode="ask", request=Release("alone", 0)))
-            == "off-plan"
-        )
+        assert error(replace(fresh, kind="Release", mode="ask", request={})) == "off-plan"
         assert error(fresh, runs=runs_on(Subset(Split("all", fraction=0.01)))) == "off-plan"
         for change in ({"name": "fedprox"}, {"epochs": 50}, {"batch_size": 1}, {"round": 99}):
             assert error(fresh, **change) == "off-plan"
+        own_sums = Tally([Subset(Split("all"), 0)])
+        assert error(replace(fresh, kind="Tally", request=own_sums)) == "unmasked"
+        without_me = Total(Selection("alone", np.zeros(1), np.ones(1), without=0))
+        assert error(replace(fresh, kind="Total", request=without_me)) == "unmasked"
         assert error(fresh, epochs="many") == "malformed"
         assert error(fresh, round=2) is None
 
@@ -175,3 +178,17 @@ def test_only_an_error_code_leaves_a_failing_site(tmp_path, monkeypatch):
     ):
         link.conduct()
     assert b"Smith" not in b"".join(link.received)
+
+
+def test_a_diverging_candidate_and_a_site_with_few_events_do_not_stop_the_study(tmp_path):
+    random = np.random.default_rng(0)
+    frame = clinic()[["site", "age"]].assign(y=random.normal(size=195))
+    alike = random.normal(size=(195, 1)) + 0.05 * random.normal(size=(195, 60))
+    frame[[f"x{n}" for n in range(60)]] = alike
+    tuned = {"learning_rate": None, "rounds": 20, "audit_runs": 0, "schemes": "fedavg"}
+    with linked(tmp_path / "diverging", cohort_of(frame, **tuned)) as link:
+        assert figure(link.conduct().settings, scheme="fedavg").optimiser == "adam"
+    frame = clinic()
+    frame.loc[frame["site"] == "h02", "y"] = [1] * 2 + [0] * 43
+    with linked(tmp_path / "few", cohort_of(frame, schemes="fedavg", audit_runs=0)) as link:
+        assert figure(link.conduct().utility, scope="overall", metric="auc").patients == 150

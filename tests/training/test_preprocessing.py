@@ -10,7 +10,7 @@ from crossward.training.preprocessing import agree
 
 
 def scaling_by_name(course, one_run):
-    scaling = course.stack([one_run]).scaling
+    scaling = course.sites._host._scaling([one_run.subset], course.stack([one_run]).scaling)
     columns = {"centre": scaling.centre[0], "scale": scaling.scale[0]}
     return pd.DataFrame(columns, index=course.schema.input_names)
 

@@ -51,11 +51,14 @@ def enrol(
     folder: Folder,
     plan: Annotated[Path, typer.Argument(help="The plan, with a data dictionary.")],
     requests: Annotated[list[Path], typer.Argument(help="Every site's request file.")],
+    new: Annotated[
+        bool, typer.Option("--new", help="Start afresh, even on the same plan.")
+    ] = False,
 ) -> None:
     """2. Fix the plan and the roster, and write each site's invitation."""
     from crossward.consortium import coordinator
 
-    agreement, invitations = coordinator.enrol(folder, plan, requests)
+    agreement, invitations = coordinator.enrol(folder, plan, requests, new)
     for reason in agreement.exposures:
         typer.echo(f"Every site must consent to this: {reason}")
     typer.echo("Send each site its own file:\n" + "\n".join(map(str, invitations)))

@@ -85,13 +85,13 @@ class Agreement(BaseModel):
 
     @property
     def models_per_patient(self) -> int:
-        """Under DP: how many models that leave a site were trained on any one of its patients."""
+        """Under DP: how many models hold any one patient. Noisy sums leave even for `alone`'s."""
         plan = self.plan
         audited = (plan.audit_runs or 0) // plan.audit_block * (plan.audit_block - 1)
         each = (
             max((plan.folds or 1) - 1, 1) + (plan.folds != 1 and not plan.audit_released) + audited
         )
-        return each * sum(name != "alone" for name in plan.schemes or ())
+        return each * len(plan.schemes or ())
 
     @property
     def total_epsilon(self) -> float | None:

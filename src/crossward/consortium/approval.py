@@ -45,7 +45,8 @@ def what_leaves(agreement: Agreement) -> list[tuple[str, str]]:
         ),
         (
             bool(plan.epsilon),
-            "Noisy counts of your patients and of their values' sizes.",
+            "Noisy counts of your patients and of their values' sizes; and for each model, "
+            "`alone`'s too, a noisy sum of its errors.",
             "The coordinator",
         ),
         (
@@ -65,13 +66,14 @@ def what_leaves(agreement: Agreement) -> list[tuple[str, str]]:
         ),
         (
             True,
-            "Sums of losses every round, and histograms of predictions and of attack scores.",
+            "Sums of losses every round, and histograms of predictions and of attack scores. "
+            "One site with very few events may be left out of the histograms of predictions.",
             f"{summed}: the coordinator",
         ),
         (
             "alone" in schemes or "ensemble" in schemes,
-            "For models of your rows only: their sums for scaling, losses and settings.",
-            "The coordinator. Other sites get the scaling",
+            "For models of your rows only: their counts of rows, their losses and their settings.",
+            "The coordinator",
         ),
         (
             bool(kept),

@@ -26,7 +26,9 @@ _UNMATCHED = Finding(
 )
 
 
-def enrol(path: Path, plan_file: Path, requests: Sequence[Path]) -> tuple[Agreement, list[Path]]:
+def enrol(
+    path: Path, plan_file: Path, requests: Sequence[Path], new: bool = False
+) -> tuple[Agreement, list[Path]]:
     """Draws up the agreement, and writes an invitation for each site."""
     applications = [
         read_model(file, Application, "Ask the site to send it again.") for file in requests
@@ -36,7 +38,7 @@ def enrol(path: Path, plan_file: Path, requests: Sequence[Path]) -> tuple[Agreem
         raise Refusal("A study needs two or more sites, each with one request of its own name.")
     plan = _for_every_site(Plan.read(plan_file))
     agreement = Agreement.draw_up(plan, Outline.of_plan(plan), [a.member for a in applications])
-    if (path / "agreement.json").exists():
+    if (path / "agreement.json").exists() and not new:
         earlier = current_agreement(path)
         # Renewing certificates must not end a study that is under way.
         if (earlier.plan, earlier.roster) == (agreement.plan, agreement.roster) and not _done(

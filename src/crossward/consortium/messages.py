@@ -13,7 +13,7 @@ ASKED = (
 )
 """Answered in the clear: the site's own summary figures, and training where the plan says so."""
 SUMMED = (
-    *(describe.Adopt, describe.Tally, train.Train, train.Forget),
+    *(describe.Adopt, describe.Count, describe.Tally, train.Train, train.Forget),
     *(train.Validate, train.Mark, train.Contrast, derive.Derive, derive.Diagnose),
     *(evaluate.Score, evaluate.Total, evaluate.Spread, private.Residuals),
     *(audit.Observe, audit.Attack, audit.Bin, audit.Vary, audit.LossGap),
@@ -26,7 +26,7 @@ CODES = {
     "unapproved": "has approved another agreement; it must check and approve the current one",
     "off-plan": "refused a request that its approved plan does not cover",
     "unmasked": "refused to send its own part unmasked",
-    "number-used": "has answered another request under that number; enrol again for a new study",
+    "number-used": "has answered another request under that number; start again with enrol --new",
     "out-of-range": "has a value that is too large or not finite, and cannot be summed securely",
     "failed": "failed while answering; its own log has the cause",
 }

@@ -27,7 +27,7 @@ def read_own_records(
     path: Path, agreement: Agreement, site: int, local: dict[str, LocalColumn]
 ) -> Cohort:
     # The reader wants sites. These two are thrown away.
-    plan = agreement.plan.changed(data=path, site=None, sites=2, split="equal")
+    plan = agreement.plan.changed(data=path, site=None, sites=2, split="equal", horizon=None)
     if holds_arrays(path) or path.is_dir():
         cohort = load_cohort(plan)
     else:
@@ -47,6 +47,10 @@ def read_own_records(
         [finding.message for finding in cohort.findings if finding.code == "outcome-leak"]
     )
     findings = [finding for finding in cohort.findings if not finding.code.endswith("-at-site")]
+    horizon = agreement.plan.horizon
+    if horizon and cohort.quantity is not None and cohort.quantity.max() < horizon:
+        message = f"Nobody here is followed to the horizon, {horizon:g}. Check the unit of time."
+        findings.append(Finding("short-follow-up", message))
     return replace(
         cohort,
         site_names=tuple(member.name for member in agreement.roster),

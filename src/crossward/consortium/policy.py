@@ -8,12 +8,12 @@ from crossward.consortium.messages import ASKED, SUMMED
 from crossward.plan import MOST_ROUNDS, Plan
 from crossward.protocol.audit import Attack, Observe
 from crossward.protocol.derive import Derive, Diagnose
-from crossward.protocol.describe import Adopt, Tally
+from crossward.protocol.describe import Adopt, Count, Tally
 from crossward.protocol.evaluate import Baseline, Score
 from crossward.protocol.private import Residuals
-from crossward.protocol.runs import EVERY_SITE, Subset
+from crossward.protocol.runs import EVERY_SITE, Subset, released_split
 from crossward.protocol.sites import Request
-from crossward.protocol.train import Deliver, Train, Validate
+from crossward.protocol.train import Contrast, Deliver, Train, Validate
 from crossward.schemes import SCHEMES
 
 # Six candidates, at four lengths for `transfer`.
@@ -28,7 +28,16 @@ def objection(request: Request[Any], mode: str, agreement: Agreement) -> str | N
     subsets = _subsets(request)
     if isinstance(request, Train) and _shows_own_update(request, mode, subsets, agreement):
         return "unmasked"
+    if isinstance(request, Tally) and any(subset.site != EVERY_SITE for subset in subsets):
+        return "unmasked"
     return None if all(_conditions(request, subsets, plan, len(agreement.roster))) else "off-plan"
+
+
+def is_own_part(request: Request[Any]) -> bool:
+    """Whether the other sites add only zeros to this site's part, so that masks hide nothing."""
+    return any(subset.site != EVERY_SITE for subset in _subsets(request)) or (
+        isinstance(request, Contrast) and request.name == "alone"
+    )
 
 
 def changes_state(request: Request[Any], plan: Plan) -> bool:
@@ -61,7 +70,7 @@ def _subsets(request: Request[Any]) -> list[Subset]:
             return [run.subset for run in request.runs]
         case Diagnose():
             return _subsets(request.fit)
-        case Tally():
+        case Tally() | Count():
             return request.subsets
         case Validate() | Score() | Baseline() | Observe() | Attack() | Residuals() | Deliver():
             return request.models.subsets
@@ -84,8 +93,9 @@ def _conditions(
     request: Request[Any], subsets: list[Subset], plan: Plan, sites: int
 ) -> Iterator[bool]:
     schemes = plan.schemes or ()
-    counts = {"fold": plan.folds or 0, "half": plan.audit_runs or 0, "all": 1, "everyone": 1}
+    counts = {"fold": plan.folds or 0, "half": plan.audit_runs or 0, "everyone": 1}
     counts["without"] = sites * plan.leave_site_out
+    counts["all"] = int(released_split(plan).kind == "all")
     own_runs = "alone" in schemes or "ensemble" in schemes
     yield len(subsets) <= _MOST_CANDIDATES * sum(counts.values()) * (sites if own_runs else 1)
     for subset in subsets:
@@ -101,7 +111,7 @@ def _conditions(
             yield request.absence in (0, plan.site_dropout)
         case Derive() | Diagnose():
             yield "newton" in schemes and all(subset.site == EVERY_SITE for subset in subsets)
-        case Deliver():
+        case Deliver() | Residuals():
             yield request.name in schemes
         case Adopt():
             yield request.schema.outcome == plan.outcome and request.schema.task == plan.task

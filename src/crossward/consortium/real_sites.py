@@ -52,7 +52,7 @@ class RealSites:
         if stored and stored.digest != digest(message):
             raise Refusal(
                 "This study cannot resume: its requests differ from those in its journal. Use the "
-                "Crossward version and the machine that began it, or enrol again for a new study."
+                "Crossward version and the machine that began it, or start again with enrol --new."
             )
         try:
             if stored and stored.reply:

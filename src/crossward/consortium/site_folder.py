@@ -113,6 +113,11 @@ class SiteFolder:
     def study(self) -> Path:
         return self.path / f"study-{self.agreement().code[:9]}"
 
+    @property
+    def begun(self) -> Path:
+        """Marks that a reply has left. It outlives the study's folder, so no mask is used twice."""
+        return self.path / f"begun-{self.agreement().code}"
+
     def draws(self) -> Draws:
         return read_model(self.study / "draws.json", Draws, "Run `crossward consortium check`.")
 
@@ -122,14 +127,22 @@ class SiteFolder:
 
         write_private(self.path / "agreement.json", agreement.model_dump_json(indent=2).encode())
         records = pack(replace(cohort, findings=()))
-        if not (self.study / "journal.sqlite").exists():
+        self.require_journal()
+        if not self.begun.exists():
             self.study.mkdir(exist_ok=True)
             write_private(self.study / "records.safetensors", records)
             write_private(self.study / "draws.json", draws.model_dump_json().encode())
         elif (self.study / "records.safetensors").read_bytes() != records:
             raise Refusal(
                 "This study has begun on other records, and goes on with those. To use the new "
-                "ones, ask the coordinator to enrol the sites again."
+                "ones, ask the coordinator to start a new study, with enrol --new."
+            )
+
+    def require_journal(self) -> None:
+        if self.begun.exists() and not (self.study / "journal.sqlite").exists():
+            raise Refusal(
+                f"This study has begun, and {self.study} is gone, so it cannot go on safely. Ask "
+                "the coordinator to start a new study, with enrol --new."
             )
 
     def cohort(self) -> "Cohort":

@@ -13,8 +13,9 @@ from crossward.consortium.fixed_point import OutOfRange, to_words
 from crossward.consortium.journal import Entry, Journal
 from crossward.consortium.masks import Masks
 from crossward.consortium.messages import REQUESTS, Answer, Envelope, digest
-from crossward.consortium.policy import changes_state, objection
+from crossward.consortium.policy import changes_state, is_own_part, objection
 from crossward.consortium.site_folder import SiteFolder
+from crossward.protocol.evaluate import Selection, Spread, Total
 from crossward.protocol.sites import Request
 from crossward.protocol.train import Deliver, Train
 from crossward.site.host import Host
@@ -27,13 +28,14 @@ class Station:
     def __init__(self, folder: SiteFolder, machine: Machine) -> None:
         self._agreement = agreement = folder.agreement()
         self._digest, self._folder = agreement.digest, folder
-        identity, cohort = folder.identity(), folder.cohort()
+        folder.require_journal()
+        identity, draws, cohort = folder.identity(), folder.draws(), folder.cohort()
         self._site = [member.id for member in agreement.roster].index(identity.id)
         self._masks = Masks(identity.private_key, [member.key for member in agreement.roster])
-        draws = folder.draws()
         secrets = [draws.secret * (n == self._site) for n in range(len(agreement.roster))]
         self._host = Host(cohort, agreement.plan, secrets, machine, entropy=draws.entropy)
         self._deliveries = Deliveries(folder, self._host, cohort, agreement, self._site)
+        self._begun = folder.begun
         self._journal = Journal(folder.study / "journal.sqlite")
         self.failed = False
         # The same requests, with the same secrets, rebuild the state that a restart lost.
@@ -46,6 +48,8 @@ class Station:
 
     def handle(self, message: bytes) -> tuple[bytes, bool]:
         """The reply, and whether it is the last."""
+        if self.failed:
+            return self._refuse("failed"), True
         try:
             envelope: Envelope = typed(decode(message), Envelope)
             if envelope.agreement != self._digest:
@@ -65,6 +69,8 @@ class Station:
             return self._refuse("number-used"), False
         if code := objection(request, envelope.mode, self._agreement):
             return self._refuse(code), False
+        if isinstance(request, Total | Spread) and not self._may_answer(request.selection):
+            return self._refuse("unmasked"), False
         try:
             return self._reply(envelope, request, message), False
         except Exception as error:
@@ -72,6 +78,14 @@ class Station:
             # The state may be half changed. A restart rebuilds it from the journal.
             self.failed = True
             return self._refuse("out-of-range" if isinstance(error, OutOfRange) else "failed"), True
+
+    def _may_answer(self, selection: Selection) -> bool:
+        """Sums both with and without this site would show its part by difference."""
+        left_out = selection.without == self._site
+        if left_out and not self._host.hides_events(self._site):
+            return False
+        (self._folder.study / ("left-out" if left_out else "counted-in")).touch()
+        return not (self._folder.study / ("counted-in" if left_out else "left-out")).exists()
 
     def _reply(self, envelope: Envelope, request: Request[Any], message: bytes) -> bytes:
         tree = plain(self._answer(request))
@@ -83,8 +97,10 @@ class Station:
                 words = self._masks.apply(words, digest(message))
             answer = Answer(reply=layout, words=words.view(np.int64))
             form = "masked" if self._agreement.masked else "UNMASKED"
+            form = "readable by the coordinator" if is_own_part(request) else form
             sent = f"{form}, for a sum: {json.dumps(layout)}" if len(words) else "no value"
         reply = encode(answer)
+        self._begun.touch()
         kept = message if changes_state(request, self._agreement.plan) else None
         self._journal.add(envelope.number, Entry(digest(message), reply), kept, keep_replies=False)
         about = f" ({request.name}, round {request.round})" if isinstance(request, Train) else ""

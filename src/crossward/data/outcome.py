@@ -24,20 +24,16 @@ def read_outcome(column: Column, name: str, plan: Plan) -> tuple[Labels, list[Fi
     declared = [_word(each) for each in plan.classes]
     if len(set(declared)) < max(len(declared), 2):
         raise Refusal("--classes must name two or more different classes.")
-    findings: list[Finding] = []
     if plan.positive is not None and _word(plan.positive) != declared[-1]:
         raise Refusal(f"The event comes last in --classes, so it cannot be '{plan.positive}'.")
-    if (plan.positive or plan.negative) and not {*map(_word, labels.names)} <= set(declared):
-        labels, findings = _found_classes(labels, name, plan)
-        if len(declared) == len(labels.names) == 2:
-            labels = Labels(plan.classes, labels.codes)
-    if unknown := [value for value in labels.names if _word(value) not in declared]:
+    position = {_word(value): 0 for value in plan.negative} | {w: n for n, w in enumerate(declared)}
+    if unknown := [value for value in labels.names if _word(value) not in position]:
         raise Refusal(
             f"The outcome '{name}' holds {listing(unknown)}, which is not among the classes "
-            f"{listing(plan.classes)}. Recode it, or declare it with --missing."
+            f"{listing(plan.classes)}. Recode it, or declare it with --missing or --negative."
         )
-    positions = np.array([declared.index(_word(value)) for value in labels.names])
-    return Labels(plan.classes, positions[labels.codes]), findings
+    positions = np.array([position[_word(value)] for value in labels.names])
+    return Labels(plan.classes, positions[labels.codes]), []
 
 
 def _word(value: str) -> str:
@@ -78,7 +74,8 @@ def read_event(column: Column, name: str, plan: Plan) -> tuple[Labels, list[Find
     """Survival's event indicator. Every row may be an event: then none is censored."""
     labels = read_labels(column)
     event = _YES if plan.positive is None else {canonical(plan.positive)}
-    if len(labels.names) == 1 and canonical(labels.names[0]) in event and not plan.negative:
+    undeclared = not (plan.negative or plan.classes)
+    if len(labels.names) == 1 and canonical(labels.names[0]) in event and undeclared:
         return Labels(("censored", labels.names[0]), labels.codes + 1), []
     if len(labels.names) <= MOST_CLASSES:
         labels, findings = read_outcome(column, name, plan)

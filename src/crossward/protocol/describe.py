@@ -64,6 +64,13 @@ class Tally(Request[Moments]):
     subsets: list[Subset]
 
 
+@dataclass(frozen=True)
+class Count(Request[Floats]):
+    """Each subset's training rows. A site with too few patients counts none of its own."""
+
+    subsets: list[Subset]
+
+
 ProfileRow = tuple[str, str, str, float]
 """Feature, level, statistic, and its value or NaN."""
 

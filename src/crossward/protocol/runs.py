@@ -93,6 +93,15 @@ class Scaling:
     def of(cls, centre: torch.Tensor, scale: torch.Tensor, outputs: int) -> Self:
         return cls(centre, scale, torch.zeros(len(centre), outputs), torch.ones(len(centre), 1))
 
+    @classmethod
+    def left_to_site(cls, runs: int) -> Self:
+        """For runs of one site's own rows, whose sums would show single patients by difference."""
+        return cls.of(torch.zeros(runs, 0), torch.zeros(runs, 0), 1)
+
+    @property
+    def is_left_to_site(self) -> bool:
+        return self.centre.shape[1] == 0
+
     def take(self, runs: Sequence[int] | Ints) -> Self:
         return type(self)(**take(vars(self), runs))
 

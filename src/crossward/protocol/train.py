@@ -73,10 +73,10 @@ class Train(Request[Update]):
 
 
 @dataclass(frozen=True)
-class Release(Request[Weights]):
-    """The site's own model of one run, from the state kept under `name`."""
+class Release(Request[Models]):
+    """A simulated site's own model of one run, as a stack of one."""
 
-    name: str
+    models: Models
     run: int
 
 

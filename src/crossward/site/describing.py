@@ -9,7 +9,7 @@ from scipy import sparse
 
 from crossward.arrays import Floats, Ints
 from crossward.protocol.describe import Description, Moments, Tally
-from crossward.protocol.runs import Split
+from crossward.protocol.runs import Split, Subset
 from crossward.schema import Feature, Kind, Schema
 from crossward.site.inputs import Inputs, TableInputs
 from crossward.site.records import Asked, Records
@@ -71,6 +71,11 @@ class Tallies:
                 row += self._at(subset.split, site)
         rows, *rest = np.split(sums, 1 + columns * np.arange(6), axis=1)
         return Moments(rows[:, 0], *rest)
+
+    def count(self, subsets: list[Subset], asked: Asked) -> Floats:
+        records = self._records
+        shown = [subset.site < 0 or not records.too_small[subset.site] for subset in subsets]
+        return np.array([len(records.rows(s, asked, "training")) for s in subsets], float) * shown
 
     def _tally_at(self, split: Split, site: int) -> Floats:
         rows = self._records.rows_at(split, site, "training")

@@ -12,36 +12,41 @@ from crossward.site.jobs import Job
 
 @dataclass(frozen=True)
 class Penalty:
-    """Weight decay, FedProx's pull and SCAFFOLD's correction all add slope x weight + constant."""
+    """Weight decay, a pull to an anchor (FedProx), and a constant correction (SCAFFOLD)."""
 
-    slopes: Weights
-    constants: Weights
+    decays: Weights
+    pulls: Weights
+    anchor: Weights
+    correction: Weights
 
     @classmethod
     def of(
-        cls, anchor: Weights, trainable: list[str], jobs: list[Job], constants: Weights
+        cls, anchor: Weights, trainable: list[str], jobs: list[Job], correction: Weights
     ) -> "Penalty":
         values = [(job.settings.weight_decay, *job.pull) for job in jobs]
-        decay, weight_pull, bias_pull = anchor[trainable[0]].new_tensor(values).T
-        slopes = {}
+        decay, weight_pull, bias_pull = anchor[trainable[0]].new_tensor(values).T.contiguous()
+        decays, pulls = {}, {}
         for name in trainable:
             # Biases and normalisation gains, which have one axis of their own, do not decay.
             is_bias = anchor[name].ndim <= 2
-            pull = bias_pull if is_bias else weight_pull
-            if (slope := pull if is_bias else pull + decay).any():
-                slopes[name] = by_run(slope, anchor[name])
-            if pull.any():
-                constants[name] = constants.get(name, 0) - by_run(pull, anchor[name]) * anchor[name]
-        return cls(slopes, constants)
+            if decay.any() and not is_bias:
+                decays[name] = by_run(decay, anchor[name])
+            if (pull := bias_pull if is_bias else weight_pull).any():
+                pulls[name] = by_run(pull, anchor[name])
+        return cls(decays, pulls, {name: anchor[name].clone() for name in pulls}, correction)
 
     def first(self, runs: int) -> "Penalty":
-        return Penalty(first(self.slopes, runs), first(self.constants, runs))
+        return Penalty(*(first(part, runs) for part in vars(self).values()))
 
     def add_to(self, gradient: Tensor, name: str, weight: Tensor) -> None:
-        if name in self.slopes:
-            gradient.addcmul_(weight, self.slopes[name])
-        if name in self.constants:
-            gradient += self.constants[name]
+        if name in self.decays:
+            gradient.addcmul_(weight, self.decays[name])
+        if name in self.pulls:
+            # The difference first: it is exactly zero for an unused input, where Adam would
+            # magnify any rounding.
+            gradient.addcmul_(weight - self.anchor[name], self.pulls[name])
+        if name in self.correction:
+            gradient += self.correction[name]
 
 
 def noised(sums: list[Tensor], jobs: list[Job]) -> list[Tensor]:

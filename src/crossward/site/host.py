@@ -1,5 +1,7 @@
 """Answers the closed list of requests for the sites whose rows are in this process."""
 
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from crossward.arrays import Ints
@@ -10,10 +12,10 @@ from crossward.models.custom import Factory
 from crossward.plan import Plan
 from crossward.protocol.audit import OVERALL, Attack, Bin, LossGap, Observe, OwnRisk, Vary
 from crossward.protocol.derive import Derive, Diagnose
-from crossward.protocol.describe import Adopt, Describe, Profile, Tally
+from crossward.protocol.describe import Adopt, Count, Describe, Profile, Tally
 from crossward.protocol.evaluate import Baseline, Score, Spread, Summarise, Total
 from crossward.protocol.private import Residuals, Spent
-from crossward.protocol.runs import Models, take
+from crossward.protocol.runs import Models, Scaling, Subset, take
 from crossward.protocol.sites import Request
 from crossward.protocol.train import Contrast, Deliver, Forget, Mark, Release, Train, Validate
 from crossward.schema import Schema
@@ -35,6 +37,7 @@ from crossward.site.trainer import Trainer
 from crossward.site.training import Training
 from crossward.site.validating import Validating
 from crossward.tasks import task_for
+from crossward.training.preprocessing import scaling_from
 
 
 class Host:
@@ -63,25 +66,28 @@ class Host:
                 return self._adopt(request)
             case Tally() if not self._private:
                 return self._tallies.tally(request, asked)
+            case Count() if not self._private:
+                return self._tallies.count(request.subsets, asked)
             case Train():
-                return self._training.train(request, asked)
+                scaling = self._scaling([run.subset for run in request.runs], request.scaling)
+                return self._training.train(replace(request, scaling=scaling), asked)
             case Release():
-                return self._keeping.release(request, asked[0])
+                return self.own_model(Deliver("", request.models, request.run), asked[0])[1]
             case Forget():
                 self._keeping.forget(request.name)
                 return self._validating.forget(request.name)
             case Validate():
-                models = self._keeping.resolve(request.models)
+                models = self._resolve(request.models)
                 return self._validating.validate(request, models, asked)
             case Mark():
                 return self._validating.mark(request)
             case Contrast():
                 return self._validating.contrast(request)
             case Score():
-                models = self._keeping.resolve(request.models)
+                models = self._resolve(request.models)
                 return self._scoring.score(request, models, asked)
             case Baseline():
-                models = self._keeping.resolve(request.models)
+                models = self._resolve(request.models)
                 return self._scoring.released_baseline(models, request.run, asked[0])
             case Derive() if not self._private:
                 return self._deriving.derive(request, asked)
@@ -99,7 +105,7 @@ class Host:
                 sites = [tuple(set(asked) & set(request.sites))] * len(request.phases)
                 return self._auditing.observe("others", request.models, request.phases, sites)
             case Attack():
-                models = self._keeping.resolve(request.models)
+                models = self._resolve(request.models)
                 return self._auditing.attack(models, request.observers, asked)
             case LossGap():
                 return self._auditing.gap(asked)
@@ -112,7 +118,7 @@ class Host:
                 scored = self._auditing.scored(request.view, OVERALL, asked)
                 return scored.risks(request.view.attack == "shokri", self._plan.min_cell)[0]
             case Residuals() if self._private:
-                models = self._keeping.resolve(request.models)
+                models = self._resolve(request.models)
                 return self._private.residuals(request.name, models, asked, self._predictor)
             case Spent() if self._private:
                 return self._private.account(request.name, asked[0])
@@ -120,7 +126,7 @@ class Host:
 
     def own_model(self, request: Deliver, site: int) -> tuple[Schema, Models, float | None]:
         """A stack of one, and the site's baseline hazard for it."""
-        stack, run = self._keeping.resolve(request.models), request.run
+        stack, run = self._resolve(request.models), request.run
         slot = run if stack.slots is None else int(stack.slots[run, site])
         members = [take(member, [slot]) for member in stack.members]
         shares = None if stack.shares is None else stack.shares[[run]]
@@ -129,6 +135,21 @@ class Host:
 
     def most_exposed_rows(self, site: int) -> Ints:
         return self._auditing.most_exposed_rows(site)
+
+    def hides_events(self, site: int) -> bool:
+        return self._records.census(self._scoring.evaluated((site,))).events is None
+
+    def _resolve(self, models: Models) -> Models:
+        scaling = self._scaling(models.subsets, models.scaling)
+        return self._keeping.resolve(replace(models, scaling=scaling))
+
+    def _scaling(self, subsets: list[Subset], given: Scaling) -> Scaling:
+        return self._own_scaling(tuple(subsets)) if given.is_left_to_site else given
+
+    def _work_out_scaling(self, subsets: tuple[Subset, ...]) -> Scaling:
+        everywhere = tuple(range(len(self._records.site_rows)))
+        moments = self._tallies.tally(Tally(list(subsets)), everywhere)
+        return scaling_from(moments, self._plan, self._schema)
 
     def _adopt(self, request: Adopt) -> None:
         records, machine, plan, schema = self._records, self._machine, self._plan, request.schema
@@ -145,7 +166,7 @@ class Host:
             Subgroups(records, request.subgroups),
             Statistics(records, schema, plan),
         )
-        self._schema = schema
+        self._schema, self._own_scaling = schema, lru_cache(1)(self._work_out_scaling)
         self._auditing = auditing = Auditing(records, predictor, subgroups, plan)
         self._keeping = Keeping(architecture.trainable, len(records.site_rows))
         self._training = Training(records, trainer, self._keeping, auditing, self._private, schema)

@@ -7,7 +7,7 @@ import torch
 
 from crossward.models.optimisers import fresh_state
 from crossward.protocol.runs import Models, Weights, by_run, take
-from crossward.protocol.train import Release, Train
+from crossward.protocol.train import Train
 from crossward.site.trainer import Start, Trained
 
 Place = tuple[int, int]
@@ -38,7 +38,7 @@ class Keeping:
                 return Start(kept.weights, kept.optimiser), slots
             received = take(request.weights, runs)
             for name in self._trainable:
-                kept.weights[name] += received[name] - kept.received[name]
+                kept.weights[name].sub_(kept.received[name]).add_(received[name])
             kept.received = received
             return Start(kept.weights, kept.optimiser, anchor=received), slots
         assert request.weights
@@ -72,10 +72,6 @@ class Keeping:
             controls[name] = moved / by_run(strides, moved) - correction[slots]
             self._controls[request.name][name][slots] = controls[name]
         return replace(trained, optimiser=controls)
-
-    def release(self, request: Release, site: int) -> Weights:
-        kept = self._kept[request.name]
-        return take(kept.weights, [kept.slots[request.run, site]])
 
     def forget(self, name: str) -> None:
         self._kept.pop(name, None)

@@ -20,6 +20,8 @@ from crossward.site.trainer import Trained, Trainer
 
 # The precision of the prior on a site's own intercept: enough to bound it at a one-class site.
 _INTERCEPT_PRECISION = 0.25
+# Beyond this a model has diverged, though it is still finite; and it would not fit a secure sum.
+_LARGEST_WEIGHT = 1e4
 
 
 class Training:
@@ -62,7 +64,11 @@ class Training:
                 )
         trainer = replace(self._trainer, batch_size=request.batch_size)
         for trained in trainer.train(jobs, start, request.scaling, request.epochs):
-            good = self._keeping.finish(request, start, _without_failures(trained, update.failed))
+            good = self._keeping.finish(
+                request,
+                start,
+                _without_failures(trained, trainer.architecture.trainable, update.failed),
+            )
             if request.share:
                 _add(update, good, by_size=request.share == "size")
             if observation:
@@ -115,10 +121,13 @@ class Training:
         return job
 
 
-def _without_failures(trained: Trained, failed: Ints) -> Trained:
-    # A sum is not finite if any term is not, and it is far quicker than testing each.
-    sums = [w.reshape(len(w), -1).sum(1) for w in trained.weights.values()]
-    finite = torch.stack(sums).isfinite().all(0).numpy()
+def _without_failures(trained: Trained, trainable: list[str], failed: Ints) -> Trained:
+    finite = np.ones(len(trained.jobs), dtype=bool)
+    for name, tensor in trained.weights.items():
+        flat = tensor.reshape(len(tensor), -1)
+        # NaN fails both comparisons. Buffers, such as variances, may rightly be large.
+        limit = _LARGEST_WEIGHT if name in trainable else math.inf
+        finite &= ((flat.amax(1) < limit) & (flat.amin(1) > -limit)).numpy()
     if finite.all():
         return trained
     for job, good in zip(trained.jobs, finite, strict=True):

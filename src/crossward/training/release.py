@@ -1,6 +1,7 @@
 """What a study keeps of a fitted scheme: its final model, its settings, and what went wrong."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ import torch
 from crossward.errors import Finding
 from crossward.models.saved import SavedModel
 from crossward.protocol.evaluate import Baseline
-from crossward.protocol.runs import Models, take
+from crossward.protocol.runs import Models, Scaling, Weights, take
 from crossward.protocol.train import Deliver, Release
 from crossward.training.course import Course
 from crossward.training.fitting import Fitted
@@ -20,12 +21,19 @@ def _run_at(fitted: Fitted, site: int) -> int:
     return fitted.final[site if len(fitted.final) > 1 else 0]
 
 
-def deliver(course: Course, fitted: Fitted) -> None:
+def _shared_model(fitted: Fitted) -> Models:
     stack, final = fitted.models, fitted.final
-    if not stack.kept:
-        shares = None if stack.shares is None else stack.shares[final]
-        members = [take(member, final) for member in stack.members]
-        stack = Models([stack.subsets[final[0]]], stack.scaling.take(final), members, shares)
+    shares = None if stack.shares is None else stack.shares[final]
+    members = [take(member, final) for member in stack.members]
+    return Models([stack.subsets[final[0]]], stack.scaling.take(final), members, shares)
+
+
+def _joined(stacks: list[Weights]) -> Weights:
+    return {name: torch.cat([stack[name] for stack in stacks]) for name in stacks[0]}
+
+
+def deliver(course: Course, fitted: Fitted) -> None:
+    stack = fitted.models if fitted.models.kept else _shared_model(fitted)
     for site in range(len(course.sites.names)):
         course.sites.ask(
             site, Deliver(course.name, stack, _run_at(fitted, site) if stack.kept else 0)
@@ -35,20 +43,18 @@ def deliver(course: Course, fitted: Fitted) -> None:
 def final_model(course: Course, fitted: Fitted, shown: list[int]) -> SavedModel:
     """`shown` are the sites with enough patients to have a model or a baseline of their own."""
     stack, sites = fitted.models, course.sites
-    runs = [_run_at(fitted, site) for site in shown] if stack.kept else fitted.final
     if stack.kept:
-        own = [sites.ask(site, Release(stack.kept, _run_at(fitted, site))) for site in shown]
-        members = [{name: torch.cat([weights[name] for weights in own]) for name in own[0]}]
+        own = [sites.ask(site, Release(stack, _run_at(fitted, site))) for site in shown]
+        scaling = Scaling(**_joined([vars(each.scaling) for each in own]))
+        models = Models([], scaling, [_joined([each.members[0] for each in own])])
     else:
-        members = [take(member, runs) for member in stack.members]
-    shares = None if stack.shares is None else stack.shares[runs]
+        models = replace(_shared_model(fitted), subsets=[])
     baselines = {
         sites.names[site]: baseline
         for site in (shown if course.plan.horizon else ())
         if (baseline := sites.ask(site, Baseline(stack, _run_at(fitted, site)))) is not None
     }
     names = tuple(sites.names[site] for site in shown) if stack.kept else ()
-    models = Models([], stack.scaling.take(runs), members, shares)
     return SavedModel(course.name, course.plan, course.schema, models, names, baselines)
 
 
@@ -77,7 +83,7 @@ def divergence(course: Course, fitted: Fitted) -> Iterator[Finding]:
         yield Finding(
             "diverged",
             f"{course.name} diverged at {', '.join(course.sites.names[site] for site in sites)}: "
-            f"training gave values that are not finite in {len(failures)} of "
+            f"training gave values that are huge or not finite in {len(failures)} of "
             f"{len(fitted.stack.runs)} runs, which keep their last good model. "
             "Try a lower --learning-rate.",
             course.name,
