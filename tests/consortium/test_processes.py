@@ -4,7 +4,6 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -35,15 +34,7 @@ def test_heart_rehearsed_equals_heart_simulated(real_data, tmp_path):
     real = rehearsed(tmp_path / "out", **settings)
     seconds = time.monotonic() - started
     simulated = crossward.study(**settings, schemes=real.plan.schemes)
-    assert_equal_figures(replace(real, privacy=simulated.privacy), simulated)
-    ours, theirs = (
-        results.privacy.query("observer != 'insider'")["value"].dropna().to_numpy()
-        for results in (real, simulated)
-    )
-    gaps = np.abs(ours - theirs)
-    print(f"{seconds:.0f} s; {(gaps > 1e-4).sum()} of {len(gaps)} differ, by {gaps.max():.1e}")
-    # Rounding in the last bit can move a score, or a bin of them, across an attack's threshold.
-    assert (gaps > 1e-4).mean() < 0.03 and gaps.max() < 0.005
+    print(f"{seconds:.0f} s; largest difference {assert_equal_figures(real, simulated):.1e}")
     assert real.plan.schemes == ("alone", "fedavg", "personalised", "newton")
 
 
