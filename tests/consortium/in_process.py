@@ -65,6 +65,10 @@ def assert_equal_figures(real, simulated, tolerance=1e-4):
         tables = [getattr(results, name) for results in (real, simulated)]
         if name == "privacy":
             tables = [t[t["observer"] != "insider"].reset_index(drop=True) for t in tables]
+            # A bound uses the ROC curve's slope, which moves when one score changes its bin.
+            bounds = [table[["low", "high"]] for table in tables]
+            pd.testing.assert_frame_equal(*bounds, atol=2 * tolerance, rtol=0)
+            tables = [table.drop(columns=["low", "high"]) for table in tables]
         pd.testing.assert_frame_equal(*tables, atol=tolerance, rtol=0)
         if len(tables[0]):
             largest = max(

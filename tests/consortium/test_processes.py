@@ -3,16 +3,19 @@
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pandas as pd
 import pytest
+from consortium.flare_cable import Cable
+from consortium.flare_parties import wait_for as wait_until
 from consortium.in_process import assert_equal_figures
 from helpers import COLUMNS, FIXED, clinic, figure
 
 import crossward
 from crossward.consortium import rehearsal
+from crossward.consortium.flare.home import Address, Home
 from crossward.data.load import load_cohort
 from crossward.progress import silent
 
@@ -58,7 +61,7 @@ def test_ten_sites_complete_a_study(tmp_path):
     )
 
 
-def test_kill_9_of_a_site_and_of_the_coordinator_gives_the_unbroken_result(tmp_path):
+def test_kill_9_of_each_side_and_a_cut_link_give_the_unbroken_result(tmp_path):
     settings = {
         **COLUMNS,
         **FIXED,
@@ -80,6 +83,9 @@ def test_kill_9_of_a_site_and_of_the_coordinator_gives_the_unbroken_result(tmp_p
         assert "round 60)" not in log.read_text()
 
     with ExitStack() as running:
+        home = Home.of(tmp_path / "site-2", "site")
+        cable = running.enter_context(closing(Cable(home.address.port)))
+        home.set_address(Address("127.0.0.1", cable.port))
 
         def started(process):
             running.enter_context(process)
@@ -93,7 +99,11 @@ def test_kill_9_of_a_site_and_of_the_coordinator_gives_the_unbroken_result(tmp_p
         wait_for(3)
         sites[0].kill()
         sites[0] = started(rehearsal.start_site(tmp_path / "site-1", agreement))
-        wait_for(20)
+        wait_for(12)
+        cable.cut()
+        wait_until(lambda: cable.turned_away > 1)
+        cable.restore()
+        wait_for(25)
         coordinator.kill()
         coordinator.wait()
         assert started(subprocess.Popen(run, stdout=subprocess.DEVNULL)).wait(600) == 0

@@ -60,5 +60,7 @@ def test_on_noise_the_report_seldom_names_a_winner():
         named += answer(results)[0].startswith("Train together")
     print(f"named a winner in {named} of 100")
     assert named <= 5
-    helped = crossward.study(clinic((30,) * 20), **COLUMNS, rounds=5, audit_runs=0)
+    frame = clinic((60,) * 12)
+    frame[[f"noise {n}" for n in range(25)]] = np.random.default_rng(1).normal(size=(720, 25))
+    helped = crossward.study(frame, **COLUMNS, rounds=5, audit_runs=0)
     assert answer(helped)[0].startswith("Train together")
