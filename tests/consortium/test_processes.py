@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,15 @@ import pytest
 from consortium.flare_cable import Cable
 from consortium.flare_parties import wait_for as wait_until
 from consortium.in_process import assert_equal_figures
+from consortium.test_flare_addresses import addresses_in, needs_strace, traced_to
 from helpers import COLUMNS, FIXED, clinic, figure
 
 import crossward
-from crossward.consortium import rehearsal
+from crossward.consortium import coordinator, rehearsal
+from crossward.consortium.codec import decode, encode, typed
 from crossward.consortium.flare.home import Address, Home
+from crossward.consortium.flare.link import coordinator_link
+from crossward.consortium.messages import Envelope
 from crossward.data.load import load_cohort
 from crossward.progress import silent
 
@@ -95,7 +100,7 @@ def test_kill_9_of_each_side_and_a_cut_link_give_the_unbroken_result(tmp_path):
         sites = [
             started(rehearsal.start_site(tmp_path / m.id, agreement)) for m in agreement.roster
         ]
-        coordinator = started(subprocess.Popen(run, stdout=subprocess.DEVNULL))
+        first_run = started(subprocess.Popen(run, stdout=subprocess.DEVNULL))
         wait_for(3)
         sites[0].kill()
         sites[0] = started(rehearsal.start_site(tmp_path / "site-1", agreement))
@@ -104,8 +109,8 @@ def test_kill_9_of_each_side_and_a_cut_link_give_the_unbroken_result(tmp_path):
         wait_until(lambda: cable.turned_away > 1)
         cable.restore()
         wait_for(25)
-        coordinator.kill()
-        coordinator.wait()
+        first_run.kill()
+        first_run.wait()
         assert started(subprocess.Popen(run, stdout=subprocess.DEVNULL)).wait(600) == 0
         assert [site.wait(60) for site in sites] == [0, 0, 0]
 
@@ -117,3 +122,55 @@ def test_kill_9_of_each_side_and_a_cut_link_give_the_unbroken_result(tmp_path):
                 table.query("observer != 'insider'").reset_index(drop=True) for table in tables
             ]
         pd.testing.assert_frame_equal(*tables, atol=1e-4, rtol=0)
+
+
+def test_real_sites_refuse_bad_requests_and_send_no_marker(tmp_path):
+    frame = clinic().assign(person=[f"MRN-{n:05}" for n in range(195)])
+    frame.loc[7, ["ward", "lab"]] = ["zzmarker", 31337.25]
+    plan = crossward.Plan.of(**COLUMNS, **FIXED | {"audit_runs": 4}, patient="person", folds=2)
+    agreement = rehearsal.share_out(load_cohort(plan, frame), tmp_path)
+    rehearsal.certify(tmp_path, agreement)
+    ids, received, errors = [member.id for member in agreement.roster], [], []
+
+    class Probing:
+        """Passes the study on, and after fedavg's first round tries three things of its own."""
+
+        def exchange(self, messages, timeout):
+            replies = link.exchange(messages, timeout)
+            received.extend(replies.values())
+            sent = typed(decode(next(iter(messages.values()))), Envelope)
+            if sent.kind == "Train" and sent.request["name"] == "fedavg" and not errors:
+                for bad in (
+                    replace(sent, number=sent.number + 1, agreement="0" * 64),
+                    replace(sent, number=sent.number + 1, mode="ask"),
+                    replace(sent, request=sent.request | {"round": 2}),
+                ):
+                    errors.append(
+                        decode(link.exchange({ids[0]: encode(bad)}, timeout)[ids[0]])["error"]
+                    )
+            return replies
+
+    with ExitStack() as running:
+        for site in ids:
+            running.callback(
+                running.enter_context(rehearsal.start_site(tmp_path / site, agreement)).kill
+            )
+        with coordinator_link(tmp_path / "coordinator", ids) as link:
+            results = coordinator.conduct(tmp_path / "coordinator", Probing(), 300, silent)
+    assert errors == ["unapproved", "unmasked", "number-used"]
+    results.save(tmp_path / "coordinator/out")
+    stored = [path.read_bytes() for path in (tmp_path / "coordinator").rglob("*") if path.is_file()]
+    everything = b"".join(received + stored)
+    markers = [b"zzmarker", b"MRN-0", b"31337.2", np.float64(31337.25).tobytes()]
+    assert len(received) > 100 and not [marker for marker in markers if marker in everything]
+
+
+@needs_strace
+def test_no_process_of_a_rehearsal_touches_any_address_but_loopback(tmp_path):
+    clinic().to_csv(tmp_path / "clinic.csv", index=False)
+    command = [sys.executable, "-m", "crossward", "consortium", "rehearse", tmp_path / "clinic.csv"]
+    options = "--outcome y --site site --schemes fedavg --rounds 2 --folds 2 --audit-runs 0"
+    traced = [*traced_to(tmp_path / "trace"), *command, *options.split(), "--out", tmp_path / "out"]
+    subprocess.run(traced, check=True, timeout=600, stdout=subprocess.DEVNULL)
+    assert (tmp_path / "trace").read_text().count('"join"') == 3
+    assert addresses_in(tmp_path / "trace") == {"127.0.0.1"}
