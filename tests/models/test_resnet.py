@@ -50,7 +50,7 @@ def test_fine_tuning_keeps_the_pretrained_normalisation(backbone, tmp_path, hub_
     (weights,) = saved.models.members
     for name in start:
         assert torch.equal(weights[name][0], start[name]) == (".running_" in name), name
-    results.save(tmp_path / "out")
+    saved.save(tmp_path / "model")
     assert crossward.predict(tmp_path / "model", images).equals(crossward.predict(saved, images))
 
 
