@@ -5,25 +5,16 @@ import pandas as pd
 import pytest
 from helpers import clinic
 
-from crossward.cli.main import main
-
 QUICK = "--rounds 2 --learning-rate 0.05 --weight-decay 0 --audit-runs 4 --schemes alone,fedavg"
 STUDY = f"study clinic.csv --outcome y --site site {QUICK} --out out"
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
+def command(tmp_path, monkeypatch, crossward_command):
     monkeypatch.chdir(tmp_path)
     clinic().to_csv("clinic.csv", index=False)
 
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["crossward", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output = capsys.readouterr()
-        return stop.value.code, output.out + output.err
-
-    return run
+    return crossward_command
 
 
 def test_a_study_writes_its_folder_and_its_model_predicts(command, tmp_path):

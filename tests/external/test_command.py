@@ -7,14 +7,12 @@ import pandas as pd
 import pytest
 from helpers import clinic
 
-from crossward.cli.main import main
-
 TABLES = "audit in.csv out.csv --outcome y --site site --patient mrn --logit z"
 TRAINING = "audit all.csv --outcome y --exclude z,site --audit-runs 4 --train"
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
+def command(tmp_path, monkeypatch, crossward_command):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     frame = clinic().replace({"site": {"h02": "<b>h02"}})
@@ -25,14 +23,7 @@ def command(tmp_path, monkeypatch, capsys):
     frame[::2].to_csv("in.csv", index=False)
     frame[1::2].to_csv("out.csv", index=False)
 
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["crossward", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output = capsys.readouterr()
-        return stop.value.code, output.out + output.err
-
-    return run
+    return crossward_command
 
 
 @pytest.mark.parametrize("line", [TABLES, f"{TRAINING} sklearn.linear_model:LogisticRegression"])

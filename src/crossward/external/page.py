@@ -1,12 +1,12 @@
 """The audit as one HTML page, in the style of a study's report."""
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from crossward.external.result import ModelAudit
 from crossward.external.sentences import figures_of
 from crossward.report.canvas import Chart, Panel, as_svg, house_style, new_axes
-from crossward.report.palette import INK, MUTED, swatch
+from crossward.report.page import page_environment
+from crossward.report.palette import INK, MUTED
 from crossward.report.tables import Cell, Table, figure_cell
 from crossward.report.wording import ATTACKS, decimal, percent
 
@@ -25,19 +25,15 @@ _CONTROLS = {
 
 
 def render(audit: ModelAudit) -> str:
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader(f"crossward.{n}") for n in ("external", "report")]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(swatch=swatch, kind=lambda block: type(block).__name__)
-    return environment.get_template("audit.html").render(
-        title=f"What a model that predicts {audit.outcome} reveals",
-        findings=[finding.message for finding in audit.findings],
-        sentences=audit.sentences,
-        blocks=[*_tables(audit), *([_curve(audit)] if len(audit.roc) > 1 else [])],
+    return (
+        page_environment("crossward.external")
+        .get_template("audit.html")
+        .render(
+            title=f"What a model that predicts {audit.outcome} reveals",
+            findings=[finding.message for finding in audit.findings],
+            sentences=audit.sentences,
+            blocks=[*_tables(audit), *([_curve(audit)] if len(audit.roc) > 1 else [])],
+        )
     )
 
 

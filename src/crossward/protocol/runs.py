@@ -125,6 +125,13 @@ class Models:
     slots: Ints | None = None
     """[runs, sites]: at a site, where in `members` its own model of each run is."""
 
+    def only(self, run: int, site: int = 0) -> "Models":
+        """One run as a stack of one: the site's own model of it, where sites have their own."""
+        slot = run if self.slots is None else int(self.slots[run, site])
+        members = [take(member, [slot]) for member in self.members]
+        shares = None if self.shares is None else self.shares[[run]]
+        return Models([self.subsets[run]], self.scaling.take([run]), members, shares)
+
 
 def take(weights: Weights, runs: Sequence[int] | Ints) -> Weights:
     index = torch.as_tensor(runs, dtype=torch.long)

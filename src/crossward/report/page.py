@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from html import escape
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from crossward.report.answer import benefit_sentences, caveats
 from crossward.report.comparison import Comparison
@@ -50,7 +50,7 @@ def render(results: Results) -> str:
     comparison, audit = Comparison(results), Audit(results)
     material = Material(results, comparison, audit)
     sites = counted(len(comparison.sites), "simulated site" if results.plan.sites else "site")
-    template = _environment().get_template("report.html")
+    template = page_environment().get_template("report.html")
     return template.render(
         title=f"Predicting {results.schema.outcome} at {sites}",
         # Names only: a folder can give away a user or a project.
@@ -71,9 +71,10 @@ def embed(results: Results) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def page_environment(*packages: str) -> Environment:
+    """The report's templates, and those of other packages whose pages build on them."""
     environment = Environment(
-        loader=PackageLoader("crossward.report"),
+        loader=ChoiceLoader([PackageLoader(name) for name in (*packages, "crossward.report")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -15,7 +15,7 @@ from crossward.protocol.derive import Derive, Diagnose
 from crossward.protocol.describe import Adopt, Count, Describe, Profile, Tally
 from crossward.protocol.evaluate import Baseline, Score, Spread, Summarise, Total
 from crossward.protocol.private import Residuals, Spent
-from crossward.protocol.runs import Models, Scaling, Subset, take
+from crossward.protocol.runs import Models, Scaling, Subset
 from crossward.protocol.sites import Request
 from crossward.protocol.train import Contrast, Deliver, Forget, Mark, Release, Train, Validate
 from crossward.schema import Schema
@@ -72,7 +72,7 @@ class Host:
                 scaling = self._scaling([run.subset for run in request.runs], request.scaling)
                 return self._training.train(replace(request, scaling=scaling), asked)
             case Release():
-                return self.own_model(Deliver("", request.models, request.run), asked[0])[1]
+                return self._resolve(request.models).only(request.run, asked[0])
             case Forget():
                 self._keeping.forget(request.name)
                 return self._validating.forget(request.name)
@@ -127,11 +127,8 @@ class Host:
     def own_model(self, request: Deliver, site: int) -> tuple[Schema, Models, float | None]:
         """A stack of one, and the site's baseline hazard for it."""
         stack, run = self._resolve(request.models), request.run
-        slot = run if stack.slots is None else int(stack.slots[run, site])
-        members = [take(member, [slot]) for member in stack.members]
-        shares = None if stack.shares is None else stack.shares[[run]]
         baseline = self._scoring.released_baseline(stack, run, site) if self._plan.horizon else None
-        return self._schema, Models([], stack.scaling.take([run]), members, shares), baseline
+        return self._schema, stack.only(run, site), baseline
 
     def most_exposed_rows(self, site: int) -> Ints:
         return self._auditing.most_exposed_rows(site)

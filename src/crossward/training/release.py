@@ -1,7 +1,6 @@
 """What a study keeps of a fitted scheme: its final model, its settings, and what went wrong."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,7 +8,7 @@ import torch
 from crossward.errors import Finding
 from crossward.models.saved import SavedModel
 from crossward.protocol.evaluate import Baseline
-from crossward.protocol.runs import Models, Scaling, Weights, take
+from crossward.protocol.runs import Models, Scaling, Weights
 from crossward.protocol.train import Deliver, Release
 from crossward.training.course import Course
 from crossward.training.fitting import Fitted
@@ -21,19 +20,12 @@ def _run_at(fitted: Fitted, site: int) -> int:
     return fitted.final[site if len(fitted.final) > 1 else 0]
 
 
-def _shared_model(fitted: Fitted) -> Models:
-    stack, final = fitted.models, fitted.final
-    shares = None if stack.shares is None else stack.shares[final]
-    members = [take(member, final) for member in stack.members]
-    return Models([stack.subsets[final[0]]], stack.scaling.take(final), members, shares)
-
-
 def _joined(stacks: list[Weights]) -> Weights:
     return {name: torch.cat([stack[name] for stack in stacks]) for name in stacks[0]}
 
 
 def deliver(course: Course, fitted: Fitted) -> None:
-    stack = fitted.models if fitted.models.kept else _shared_model(fitted)
+    stack = fitted.models if fitted.models.kept else fitted.models.only(fitted.final[0])
     for site in range(len(course.sites.names)):
         course.sites.ask(
             site, Deliver(course.name, stack, _run_at(fitted, site) if stack.kept else 0)
@@ -48,7 +40,7 @@ def final_model(course: Course, fitted: Fitted, shown: list[int]) -> SavedModel:
         scaling = Scaling(**_joined([vars(each.scaling) for each in own]))
         models = Models([], scaling, [_joined([each.members[0] for each in own])])
     else:
-        models = replace(_shared_model(fitted), subsets=[])
+        models = stack.only(fitted.final[0])
     baselines = {
         sites.names[site]: baseline
         for site in (shown if course.plan.horizon else ())
