@@ -27,7 +27,7 @@ class Auditing:
             Panel(records, site, self._runs, predictor.inputs, predictor.machine)
             for site in range(len(records.site_rows))
         ]
-        self._traces: dict[int, Traces] = {}
+        self.traces: dict[int, Traces] = {}
         self._bins: dict[tuple[View, int], Ints] = {}
         self._exposed: dict[tuple[str, int], Bools] = {}
         self._losses: dict[int, Floats] = {}
@@ -43,7 +43,7 @@ class Auditing:
             self.trace(kind, phases[n], models.subsets[n].split.index, site, signal)
 
     def trace(self, kind: str, phase: int, run: int, site: int, signal: Floats) -> None:
-        traces = self._traces.setdefault(site, Traces(self._runs, len(self.panels[site].rows)))
+        traces = self.traces.setdefault(site, Traces(self._runs, len(self.panels[site].rows)))
         traces.add(kind, phase, run, signal)
 
     def attack(self, models: Models, observers: Observers, asked: Asked) -> None:
@@ -58,7 +58,7 @@ class Auditing:
     def attack_site(self, site: int, values: torch.Tensor, observers: Observers) -> None:
         """`values` are the runs' predictions, [runs, the panel's rows, ...]."""
         panel = self.panels[site]
-        traces = self._traces.pop(site, Traces(self._runs, len(panel.rows)))
+        traces = self.traces.pop(site, Traces(self._runs, len(panel.rows)))
         if not panel.size:
             self._losses[site] = np.empty((self._runs, 0))
             return
