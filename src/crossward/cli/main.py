@@ -1,6 +1,10 @@
 """The `crossward` command. Heavy imports wait inside the commands, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -139,9 +143,26 @@ def _run(data: Any, out: Path, overwrite: bool, settings: dict[str, Any]) -> Non
     show_results(results, out)
 
 
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Torch and pandas load half a million objects that last as long as the process.
+
+    By default the garbage collector walks them all several times while they load, and again at
+    exit, which takes a second in all.
+    """
+    atexit.register(gc.freeze)
+    usual = gc.get_threshold()
+    gc.set_threshold(10_000, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def main() -> None:
     try:
-        app()
+        with _fewer_collections():
+            app()
     except Refusal as refusal:
         for problem in refusal.problems:
             typer.echo(f"Error: {problem}", err=True)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 
 import charset_normalizer
-import clevercsv
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -49,6 +48,11 @@ def decode(content: bytes, source: str) -> str:
 
 def _delimiter(text: str) -> str:
     sample = "\n".join(text.lstrip("\n").split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES])
+    if not any(other in sample for other in _DELIMITERS[1:]):
+        return ","
+    # Imported late: it takes a tenth of a second, and most files leave nothing to decide.
+    import clevercsv
+
     dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
     return dialect.delimiter if dialect and dialect.delimiter else ","
 

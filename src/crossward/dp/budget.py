@@ -1,12 +1,18 @@
-"""How one model's (epsilon, delta) is spent at one site, by dp-accounting's PLD accountant."""
+"""How one model's (epsilon, delta) is spent at one site, by dp-accounting's PLD accountant.
+
+The library takes a second to import, so a study without DP must not load it.
+"""
 
 import math
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 
-import dp_accounting
-from dp_accounting import pld
 from scipy.special import ndtri
+
+if TYPE_CHECKING:
+    from dp_accounting import DpEvent
+    from dp_accounting.pld import PLDAccountant
 
 # Shares of the squared signal-to-noise ratio of a Gaussian that would spend the whole budget.
 _FOR_STATISTICS = 0.10
@@ -50,7 +56,9 @@ class Budget:
     def delta_at(self, spending: Spending, epsilon: float) -> float:
         return float(_accountant(self, spending).get_delta(epsilon)) + self.delta / 2
 
-    def event(self, spending: Spending) -> dp_accounting.DpEvent:
+    def event(self, spending: Spending) -> "DpEvent":
+        import dp_accounting
+
         gaussian = dp_accounting.GaussianDpEvent
         step = dp_accounting.PoissonSampledDpEvent(
             1 / spending.steps_in_epoch, gaussian(spending.multiplier)
@@ -63,13 +71,16 @@ class Budget:
         events = [dp_accounting.SelfComposedDpEvent(event, n) for event, n in counted if n]
         return dp_accounting.ComposedDpEvent(events)
 
-    def fresh_accountant(self) -> pld.PLDAccountant:
-        return pld.PLDAccountant(value_discretization_interval=self.epsilon / _GRID_STEPS)
+    def fresh_accountant(self) -> "PLDAccountant":
+        from dp_accounting.pld import PLDAccountant
+
+        return PLDAccountant(value_discretization_interval=self.epsilon / _GRID_STEPS)
 
 
 @cache
 def multiplier_for(budget: Budget, steps_in_epoch: int, epochs: int) -> float:
     """The least noise with which this much training, and one intercept, stays in budget."""
+    import dp_accounting
 
     def spending(multiplier: float) -> Spending:
         return Spending(steps_in_epoch, multiplier, steps_in_epoch * epochs, 1)
@@ -90,9 +101,11 @@ def multiplier_for(budget: Budget, steps_in_epoch: int, epochs: int) -> float:
 
 @cache
 def _whole(budget: Budget) -> float:
+    import dp_accounting
+
     return dp_accounting.get_sigma_gaussian(budget.epsilon, budget.delta / 2)
 
 
 @cache
-def _accountant(budget: Budget, spending: Spending) -> pld.PLDAccountant:
+def _accountant(budget: Budget, spending: Spending) -> "PLDAccountant":
     return budget.fresh_accountant().compose(budget.event(spending))
