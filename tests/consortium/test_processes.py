@@ -16,8 +16,8 @@ from consortium.test_flare_addresses import addresses_in, needs_strace, traced_t
 from helpers import COLUMNS, FIXED, clinic, figure
 
 import crossward
+from crossward.codec import decode, encode, typed
 from crossward.consortium import coordinator, rehearsal
-from crossward.consortium.codec import decode, encode, typed
 from crossward.consortium.flare.home import Address, Home
 from crossward.consortium.flare.link import coordinator_link
 from crossward.consortium.messages import Envelope

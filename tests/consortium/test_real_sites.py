@@ -9,7 +9,7 @@ from consortium.in_process import assert_equal_figures, linked
 from helpers import COLUMNS, FIXED, clinic, figure, follow_up
 
 import crossward
-from crossward.consortium.codec import decode, encode, typed
+from crossward.codec import decode, encode, typed
 from crossward.consortium.messages import REQUESTS, Envelope
 from crossward.consortium.site_folder import SiteFolder
 from crossward.data.load import load_cohort

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crossward.consortium.codec import Malformed, decode, encode, typed
+from crossward.codec import Malformed, decode, encode, typed
 from crossward.consortium.fixed_point import OutOfRange, from_words, to_words
 from crossward.consortium.masks import Masks, new_private_key, public_key
 from crossward.protocol.train import Losses

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from crossward.codec import Malformed, decode, encode, typed
 from crossward.consortium.agreement import Agreement
-from crossward.consortium.codec import Malformed, decode, encode, typed
 from crossward.consortium.fixed_point import from_words
 from crossward.consortium.journal import Entry, Journal
 from crossward.consortium.messages import CODES, Answer, Envelope, digest, reply_type

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from crossward.consortium.codec import Malformed, decode, encode, plain, typed
+from crossward.codec import Malformed, decode, encode, plain, typed
 from crossward.consortium.deliveries import Deliveries
 from crossward.consortium.fixed_point import OutOfRange, to_words
 from crossward.consortium.journal import Entry, Journal

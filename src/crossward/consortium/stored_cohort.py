@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from crossward.consortium.codec import decode, encode
+from crossward.codec import decode, encode
 from crossward.data.cohort import Cohort
 from crossward.plan import Plan
 
