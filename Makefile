@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+PFL_READY := .venv-pfl/.installed
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint bench bench-rounds
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -23,3 +24,14 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+$(PFL_READY): benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-pfl
+	.venv-pfl/bin/pip install --quiet --requirement $<
+	touch $@
+
+bench: $(READY) $(PFL_READY)
+	@$(BIN)/python -m benchmarks.peers $(ONLY:%=--only %) $(ROUNDS:%=--rounds %) $(if $(FUSED),--fused-peers)
+
+bench-rounds: $(READY)
+	@$(BIN)/python benchmarks/rounds.py

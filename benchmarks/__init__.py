@@ -1,0 +1,1 @@
+"""Benchmarks. Without this file, the `benchmarks` package that Opacus installs would hide them."""
