@@ -98,7 +98,7 @@ def csv_text(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
-        return cells.str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
+        return cells.str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
 
     texts = [name for name in table.columns if table[name].dtype == "str"]
     safe = table.assign(**{name: as_text(table[name]) for name in texts})

@@ -47,7 +47,8 @@ def predict(
     )
     _warn_of_unknown_categories(features, schema.as_given)
     sites = table[plan.site] if site is None and plan.site in table else [site or ""] * len(table)
-    sites = pd.Series(sites, index=table.index, dtype="str").fillna("")
+    # As categories, so that each name is looked up once.
+    sites = pd.Series(sites, index=table.index, dtype="str").fillna("").astype("category")
     rows = _rows_by_model(saved, sites)
     values = predictions(saved, features, rows, model)[np.argsort(np.concatenate(rows))]
     if schema.task == "classification":
@@ -75,10 +76,11 @@ def predictions(
         return predictor.predict(saved.models, rows).numpy()
 
 
-def _rows_by_model(saved: SavedModel, sites: "pd.Series[str]") -> list[Ints]:
+def _rows_by_model(saved: SavedModel, sites: pd.Series) -> list[Ints]:
     if not saved.sites:
         return [np.arange(len(sites))]
-    names, known = sites.map(canonical), [canonical(name) for name in saved.sites]
+    names = sites.map(canonical).astype("category")
+    known = [canonical(name) for name in saved.sites]
     if not names.isin(known).all():
         unknown = sites[~names.isin(known)].iloc[0]
         problem = f"no model for the site '{unknown}'" if unknown else "a row that names no site"

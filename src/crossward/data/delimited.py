@@ -1,7 +1,6 @@
 """CSV and its relatives: from bytes to a table, whatever the encoding, delimiter and margins."""
 
 import csv
-import io
 import math
 import re
 from collections.abc import Sequence
@@ -10,17 +9,17 @@ from functools import partial
 
 import charset_normalizer
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from crossward.data.cells import split_cells
 from crossward.data.grid import table_of_grid
-from crossward.data.table import Column, Table
+from crossward.data.table import Table
 from crossward.errors import Refusal
 
 # Among all code pages, a table's few accented letters are too little to choose by.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _DELIMITERS = [",", ";", "\t", "|"]
-_SAMPLE_LINES = 30
+_OPENING = re.compile(r"\n*(.*(?:\n.*){0,29})")
 _EXCEL_HINT = re.compile(r"\Asep=.(?=\n)")
 
 
@@ -31,7 +30,7 @@ def read_delimited(content: bytes, source: str, names: Sequence[str] = ()) -> Ta
         raise Refusal(f"{source} is empty. Give a table with a header and a row for each record.")
     delimiter = _delimiter(text)
     lines, widths = _records(text, delimiter, source)
-    columns = _columns(text, delimiter, int(widths.max()))
+    columns = split_cells(text, delimiter, int(widths.max()))
     table = table_of_grid(source, columns, lines, widths, names)
     return replace(table, delimiter=delimiter)
 
@@ -47,7 +46,9 @@ def decode(content: bytes, source: str) -> str:
 
 
 def _delimiter(text: str) -> str:
-    sample = "\n".join(text.lstrip("\n").split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES])
+    opening = _OPENING.match(text)
+    assert opening
+    sample = opening[1]
     if not any(other in sample for other in _DELIMITERS[1:]):
         return ","
     # Imported late: it takes a tenth of a second, and most files leave nothing to decide.
@@ -58,8 +59,13 @@ def _delimiter(text: str) -> str:
 
 
 def _records(text: str, delimiter: str, source: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each record's first line and its number of cells, neither of which pandas reports."""
-    lines = text.removesuffix("\n").split("\n")
+    """Each record's first line and its number of cells, which no fast parser reports."""
+    lines = text.split("\n")
+    if not lines[-1]:
+        lines.pop()
+    if '"' not in text and max(map(len, lines), default=0) < csv.field_size_limit():
+        counts = [line.count(delimiter) + 1 if line else 0 for line in lines]
+        return np.arange(len(lines)) + 1, np.array(counts)
     read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
     # The added line shows up a quotation mark that is left open in the last record.
     reader = read([*lines, ""])
@@ -77,18 +83,3 @@ def _records(text: str, delimiter: str, source: str) -> tuple[NDArray[np.int64],
             "too long. Correct that line."
         ) from None
     return np.array(ends[:-2]) + 1, np.array(widths[:-1])
-
-
-def _columns(text: str, delimiter: str, width: int) -> list[Column]:
-    cells = pd.read_csv(
-        # A full first line fixes the width, which pandas would take from a title.
-        io.BytesIO((delimiter * width + "\n" + text).encode()),
-        sep=delimiter,
-        header=0,
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    factorised = (pd.factorize(cells.iloc[:, position].to_numpy()) for position in range(width))
-    return [Column(values.tolist(), codes.astype(np.int32)) for codes, values in factorised]

@@ -90,7 +90,7 @@ def read_features(
         for code, names in noted.items()
         if names
     ]
-    frame = pd.DataFrame(features, index=pd.RangeIndex(sum(map(len, tables))))
+    frame = pd.DataFrame(features, index=pd.RangeIndex(sum(map(len, tables))), copy=False)
     return frame, tuple(noted["dates-read"]), findings
 
 
@@ -135,6 +135,8 @@ def _tally(readings: list[_Reading], pick: Callable[[_Reading], Mask]) -> Counte
 
 def _kind(readings: list[_Reading]) -> Kind:
     """Leans to `number`, which refuses stray text, where `category` would hide it."""
+    if not any((r.text | (r.numeric & r.numbers.bounded)).any() for r in readings):
+        return "number"
     # Limits alone, like <65 and >=65, name groups.
     exact = _tally(readings, lambda r: (r.numeric & ~r.numbers.bounded) | r.dated)
     text = _tally(readings, lambda r: r.text)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from crossward.data.spelling import name_key
@@ -20,7 +21,7 @@ def table_of_grid(
     aligned: bool = False,
 ) -> Table:
     """`widths` are the rows' numbers of cells. In an `aligned` grid no cell can have slipped."""
-    filled = np.sum([column.filled() for column in columns], axis=0)
+    filled = sum((column.filled() for column in columns), np.zeros(len(lines), dtype=np.int64))
 
     # A title or a note fills few cells, and a header nearly all.
     top = int(np.argmax(filled > filled.max() / 2))
@@ -31,7 +32,8 @@ def table_of_grid(
         body = np.arange(len(lines)) >= top
     else:
         body = np.arange(len(lines)) > top
-    body &= (filled > 0) & ~_repeats_of(header, columns)
+    content = (filled > 0) & ~_repeats_of(header, columns)
+    body &= content
     width = (
         len(header)
         if aligned
@@ -44,7 +46,7 @@ def table_of_grid(
     _refuse_ragged(source, lines[body], widths[body], width, records[width:])
 
     table = named_table(source, header, records, lines[body])
-    if ((filled > 0) & ~body & ~_repeats_of(header, columns)).any():
+    if (content & ~body).any():
         message = "Lines above the header or below the last record were read as notes and skipped."
         table = replace(table, findings=(*table.findings, Finding("notes-skipped", message)))
     return table
@@ -70,8 +72,9 @@ def _repeats_of(header: Sequence[str], columns: list[Column]) -> Mask:
     """The header's row, and its copies in files that were joined end to end."""
     rows = np.arange(len(columns[0].codes))
     for name, column in zip(header, columns, strict=True):
-        same = [name_key(column.values[code]) == name_key(name) for code in column.codes[rows]]
-        rows = rows[np.array(same, dtype=bool)]
+        key, codes = name_key(name), column.codes[rows]
+        same = [code for code in pd.unique(codes).tolist() if name_key(column.values[code]) == key]
+        rows = rows[np.isin(codes, same)]
     return np.isin(np.arange(len(columns[0].codes)), rows)
 
 

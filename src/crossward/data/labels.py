@@ -1,6 +1,5 @@
 """Numbers the groups that a column names: classes, sites or patients."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -34,5 +33,8 @@ def read_labels(column: Column) -> Labels:
 
 def number_patients(column: Column) -> NDArray[np.int64]:
     """Patients from 0, in order of first appearance. Id 7.0 is id 7, but 7.10 is not 7.1."""
-    ids = [re.sub(r"^(\d+)\.0$", r"\1", value.casefold()) for value in column.values]
+    ids = [
+        value[:-2] if value.endswith(".0") and value[:-2].isdecimal() else value.casefold()
+        for value in column.values
+    ]
     return pd.factorize(pd.factorize(np.array(ids, dtype=object))[0][column.codes])[0]

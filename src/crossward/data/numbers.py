@@ -1,8 +1,10 @@
 """Reads a column's texts as numbers, settling what its commas and points mean."""
 
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,8 @@ _NOTATION = {
     for mark, grouping in _GROUPING.items()
 }
 _TO_PYTHON = {mark: str.maketrans(mark, ".", grouping) for mark, grouping in _GROUPING.items()}
+# Every column of a table may ask, and the answer takes a pass over them all.
+_PROVED_MARKS: WeakKeyDictionary[Table, set[str]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,9 @@ def round_step(size: float) -> float:
 
 def _plain_numbers(texts: list[str]) -> NDArray[np.float64] | None:
     """The fast way, for a column with nothing to settle."""
+    # A file's column starts with its name.
+    if texts and not _could_be_number(texts[0]):
+        texts = ["", *texts[1:]]
     dotted = (text for text in texts if "." in text)
     with suppress(ValueError):
         numbers = np.array([float(text or "nan") for text in texts])
@@ -83,6 +90,10 @@ def _plain_numbers(texts: list[str]) -> NDArray[np.float64] | None:
         if settled and "_" not in joined:
             return numbers
     return None
+
+
+def _could_be_number(text: str) -> bool:
+    return not all(math.isnan(_number(_bare(text), mark)) for mark in ".,")
 
 
 def _bare(text: str) -> str:
@@ -109,7 +120,10 @@ def _decimal_marks(texts: list[str]) -> set[str]:
 
 def _marks_of_file(table: Table, written: str) -> set[str]:
     """The decimal marks that remain possible for a column of numbers like 1.234 or 1,234."""
-    proved = set().union(*(_decimal_marks(column.values) for column in table.columns.values()))
+    if table not in _PROVED_MARKS:
+        marks = (_decimal_marks(column.values) for column in table.columns.values())
+        _PROVED_MARKS[table] = set().union(*marks)
+    proved = _PROVED_MARKS[table]
     # Semicolons between cells hint at decimal commas; commas between cells, at decimal points.
     if proved == {","} and ("," in written or table.delimiter != ","):
         return proved

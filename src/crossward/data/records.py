@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from crossward.data.checks.identifiers import without_identifiers
@@ -166,7 +167,7 @@ def _real_sites(tables: Sequence[Table], name: str) -> Labels:
 
 
 def _shared_patients(patient: NDArray[np.int64], sites: Labels, min_cell: int) -> list[Finding]:
-    visits = np.unique(patient * len(sites.names) + sites.codes)
+    visits = pd.unique(patient * len(sites.names) + sites.codes)
     shared = int((np.bincount(visits // len(sites.names)) > 1).sum())
     message = (
         f"Patient ids that appear at several sites: {count_in_public(shared, min_cell)}. "

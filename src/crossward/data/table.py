@@ -37,6 +37,8 @@ class Column:
 
     @classmethod
     def joined(cls, columns: Sequence[Self]) -> Self:
+        if len(columns) == 1:
+            return columns[0]
         values: list[str] = []
         codes = []
         for column in columns:
@@ -51,7 +53,8 @@ class Column:
         return replace(self, values=[spell(value) for value in self.values])
 
     def filled(self) -> Mask:
-        return np.array([bool(value.strip()) for value in self.values])[self.codes]
+        filled = np.fromiter(map(bool, map(str.strip, self.values)), bool, len(self.values))
+        return np.ones(len(self.codes), dtype=bool) if filled.all() else filled.take(self.codes)
 
     def take(self, rows: Mask) -> Self:
         return replace(self, codes=self.codes[rows])
@@ -60,7 +63,7 @@ class Column:
         return np.array(self.values, dtype=object)[self.codes]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     source: str
     """What messages call it."""
@@ -88,6 +91,8 @@ class Table:
         return f"{self.place(rows)}: column '{name}' holds '{value[:60]}'"
 
     def take(self, rows: Mask) -> Self:
+        if rows.all():
+            return self
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, places=self.places[rows])
 
@@ -102,7 +107,11 @@ class Table:
         return replace(self, columns=columns)
 
     def without_empty_rows(self) -> Self:
-        return self.take(np.any([column.filled() for column in self.columns.values()], axis=0))
+        filled = np.zeros(len(self), dtype=bool)
+        for column in self.columns.values():
+            if not filled.all():
+                filled |= column.filled()
+        return self.take(filled)
 
 
 def joined(tables: Sequence[Table], name: str) -> Column:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -84,14 +85,14 @@ def _identifier(tables: Sequence[Table], name: str) -> Identifier | None:
     if len(column.values) < _FEWEST_VALUES:
         return None
     column = column.take(column.filled())
-    texts = list({column.values[code] for code in np.flatnonzero(column.counts())})
+    texts = list(set(compress(column.values, column.counts().tolist())))
     rows, distinct = len(column.codes), len(texts)
     if distinct < _FEWEST_VALUES:
         return None
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
     many = distinct > _MANY_VALUES or distinct > rows / 2
     whole = all(map(_WHOLE.fullmatch, texts))
-    if not whole and sum(bool(_FRACTION.fullmatch(text)) for text in texts) > distinct / 2:
+    if not whole and sum(map(bool, map(_FRACTION.fullmatch, texts))) > distinct / 2:
         return None
 
     if _NAMES_PERSON.fullmatch(words) or (many and _NAMES_EPISODE.fullmatch(words)):

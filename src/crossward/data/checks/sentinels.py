@@ -15,8 +15,9 @@ _HIGH = (88, 99, 99.9, 777, 888, 998, 999, 999.9, 8888, 9998, 9999, 99999, 99999
 
 def suspected_sentinels(values: NDArray[np.float64], min_cell: int) -> list[float]:
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    rows = dict(zip(distinct.tolist(), counts.tolist(), strict=True))
     ordinary = ~np.isin(distinct, (*_NEGATIVE, *_HIGH))
+    suspect = ~ordinary | (distinct == 0)
+    rows = dict(zip(distinct[suspect].tolist(), counts[suspect].tolist(), strict=True))
     rest = distinct[ordinary]
     if len(rest) < 2:
         return []

@@ -30,7 +30,7 @@ _MESSAGES = {
 def check_sites(features: pd.DataFrame, cohort: Cohort) -> list[Finding]:
     site, names = cohort.site, np.array(cohort.site_names, dtype=object)
     fewest = max(_FEWEST_ROWS, cohort.plan.min_cell)
-    visits = np.unique(cohort.patient * len(names) + site)
+    visits = pd.unique(cohort.patient * len(names) + site)
     large = np.bincount(visits % len(names), minlength=len(names)) >= fewest
     noted: dict[str, list[str]] = {code: [] for code in _MESSAGES}
     constant = []
