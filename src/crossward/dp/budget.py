@@ -4,14 +4,14 @@ The library takes a second to import, so a study without DP must not load it.
 """
 
 import math
+from copy import deepcopy
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from scipy.special import ndtri
 
 if TYPE_CHECKING:
-    from dp_accounting import DpEvent
     from dp_accounting.pld import PLDAccountant
 
 # Shares of the squared signal-to-noise ratio of a Gaussian that would spend the whole budget.
@@ -56,47 +56,28 @@ class Budget:
     def delta_at(self, spending: Spending, epsilon: float) -> float:
         return float(_accountant(self, spending).get_delta(epsilon)) + self.delta / 2
 
-    def event(self, spending: Spending) -> "DpEvent":
-        import dp_accounting
-
-        gaussian = dp_accounting.GaussianDpEvent
-        step = dp_accounting.PoissonSampledDpEvent(
-            1 / spending.steps_in_epoch, gaussian(spending.multiplier)
-        )
-        counted = [
-            (gaussian(self.statistics_multiplier), 1),
-            (gaussian(self.intercept_multiplier), spending.intercepts),
-            (step, spending.steps),
-        ]
-        events = [dp_accounting.SelfComposedDpEvent(event, n) for event, n in counted if n]
-        return dp_accounting.ComposedDpEvent(events)
-
-    def fresh_accountant(self) -> "PLDAccountant":
-        from dp_accounting.pld import PLDAccountant
-
-        return PLDAccountant(value_discretization_interval=self.epsilon / _GRID_STEPS)
-
 
 @cache
 def multiplier_for(budget: Budget, steps_in_epoch: int, epochs: int) -> float:
     """The least noise with which this much training, and one intercept, stays in budget."""
-    import dp_accounting
+    from scipy.optimize import brentq
 
-    def spending(multiplier: float) -> Spending:
-        return Spending(steps_in_epoch, multiplier, steps_in_epoch * epochs, 1)
+    def excess(multiplier: float) -> float:
+        spending = Spending(steps_in_epoch, multiplier, steps_in_epoch * epochs, 1)
+        return budget.spent(spending) - budget.epsilon
 
     # The central limit theorem's answer is close, and the accountant is slow for little noise.
     too_little = 1 / math.sqrt(math.log1p(steps_in_epoch / epochs / _whole(budget) ** 2))
-    while budget.spent(spending(too_little)) <= budget.epsilon:
+    while excess(too_little) <= 0:
         too_little *= 0.8
-    return dp_accounting.calibrate_dp_mechanism(
-        budget.fresh_accountant,
-        lambda multiplier: budget.event(spending(multiplier)),
-        budget.epsilon,
-        budget.delta / 2,
-        dp_accounting.LowerEndpointAndGuess(too_little, 1.3 * too_little),
-        tol=0.002 * too_little,
-    )
+    # The library's own search would work out every term afresh at each try, and repeat tries.
+    enough, tolerance = 1.3 * too_little, 0.002 * too_little
+    while excess(enough) > 0:
+        too_little, enough = enough, enough + 2 * (enough - too_little)
+    multiplier = float(brentq(excess, too_little, enough, xtol=tolerance))
+    while excess(multiplier) > 0:
+        multiplier += tolerance
+    return multiplier
 
 
 @cache
@@ -106,6 +87,23 @@ def _whole(budget: Budget) -> float:
     return dp_accounting.get_sigma_gaussian(budget.epsilon, budget.delta / 2)
 
 
-@cache
+@lru_cache(maxsize=64)
 def _accountant(budget: Budget, spending: Spending) -> "PLDAccountant":
-    return budget.fresh_accountant().compose(budget.event(spending))
+    from dp_accounting import GaussianDpEvent, PoissonSampledDpEvent
+
+    accountant = deepcopy(_before_training(budget, spending.intercepts))
+    step = PoissonSampledDpEvent(1 / spending.steps_in_epoch, GaussianDpEvent(spending.multiplier))
+    return accountant.compose(step, spending.steps) if spending.steps else accountant
+
+
+@cache
+def _before_training(budget: Budget, intercepts: int) -> "PLDAccountant":
+    """What the noisy statistics and the intercepts spend."""
+    from dp_accounting import GaussianDpEvent
+    from dp_accounting.pld import PLDAccountant
+
+    accountant = PLDAccountant(value_discretization_interval=budget.epsilon / _GRID_STEPS)
+    accountant.compose(GaussianDpEvent(budget.statistics_multiplier))
+    if intercepts:
+        accountant.compose(GaussianDpEvent(budget.intercept_multiplier), intercepts)
+    return accountant
