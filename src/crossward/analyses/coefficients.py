@@ -52,7 +52,7 @@ def coefficient_table(course: Course) -> pd.DataFrame:
 
     to_units, shift = _to_original_units(stack, kept)
     estimates = to_units @ request.coefficients[0, kept] + shift
-    errors = np.sqrt(np.abs(np.einsum("ij,jk,ik->i", to_units, covariance, to_units)))
+    errors = np.sqrt(np.abs(np.einsum("ik,ik->i", to_units @ covariance, to_units)))
     table = _wald(estimates, errors, freedom, ratios=schema.task != "regression")
     if diagnostics.trend_squares:
         # Grambsch and Therneau 1994, on the rank of each event's time.

@@ -38,8 +38,9 @@ class Roc:
 
 def _rates(counts: Ints) -> Floats:
     """[..., n] is the share in bin n or above; an extra last point accuses nobody."""
-    above = np.pad(counts, ((0, 0), (0, 0), (0, 1)))[..., ::-1].cumsum(-1)[..., ::-1]
-    return ratio(above, above[..., :1])
+    above = np.zeros((*counts.shape[:-1], counts.shape[-1] + 1))
+    above[..., :-1] = counts[..., ::-1].cumsum(-1)[..., ::-1]
+    return above / np.maximum(above[..., :1], 1)
 
 
 def curve(histogram: Histogram) -> list[tuple[float, float]]:
@@ -58,11 +59,14 @@ def read_roc(counts: Ints, guesses: bool) -> Roc:
     totals = counts.sum(-1, keepdims=True)
     rates = _rates(counts)
 
+    def rate_at(cut: Ints) -> Floats:
+        return rates[np.arange(len(cut)), :, cut]
+
     def at(cut: Ints) -> tuple[Floats, Floats]:
         """(FPR, TPR) for each group, and one score's influence on its own side's rate."""
-        rate = np.take_along_axis(rates, cut[:, None, None], -1)
+        rate = rate_at(cut)
         accused = np.arange(counts.shape[-1]) >= cut[:, None, None]
-        return rate[..., 0], ratio(accused - rate, totals)
+        return rate, np.where(accused, *(ratio(n - rate[..., None], totals) for n in (1, 0)))
 
     def cut_for(fpr: float) -> Ints:
         return (rates[:, 0] <= fpr + 1e-12).argmax(-1)
@@ -70,7 +74,7 @@ def read_roc(counts: Ints, guesses: bool) -> Roc:
     for metric, fpr in FALSE_POSITIVE_RATES.items():
         rate, influence = at(cut_for(fpr))
         # The threshold is estimated too: non-members move it, and TPR follows along the curve.
-        rise = at(cut_for(1.5 * fpr))[0] - at(cut_for(0.5 * fpr))[0]
+        rise = rate_at(cut_for(1.5 * fpr)) - rate_at(cut_for(0.5 * fpr))
         influence[:, 0] *= -ratio(rise[:, 1], rise[:, 0])[:, None]
         figures[metric] = (rate[:, 1], influence)
     if guesses:

@@ -37,15 +37,18 @@ class Estimates:
     def __init__(self, table: pd.DataFrame, keys: tuple[str, ...]) -> None:
         self._keys = keys
         self._distinct: dict[tuple[object, ...], list[str]] = {}
-        self._figures = {
-            tuple(text_of(row[key]) for key in keys): estimate_of(row)
-            for row in table.to_dict("records")
-        }
+        names = [map(text_of, table[key].tolist()) for key in keys] if len(table) else []
+        self._rows = {key: row for row, key in enumerate(zip(*names, strict=True))}
+        # Few of the rows are ever asked for.
+        self._cells = {name: cells.tolist() for name, cells in table.items() if name not in keys}
 
     def get(self, **key: str) -> Estimate:
         """The figure, or an unknown one. `group` may be left out where the scope has none."""
         wanted = {"group": "", **key}
-        return self._figures.get(tuple(wanted[name] for name in self._keys), Estimate())
+        row = self._rows.get(tuple(wanted[name] for name in self._keys))
+        if row is None:
+            return Estimate()
+        return estimate_of({name: cells[row] for name, cells in self._cells.items()})
 
     def distinct(self, column: str, **where: str) -> list[str]:
         """A column's values among the matching rows, in the table's order."""
@@ -55,7 +58,7 @@ class Estimates:
         return list(self._distinct[question])
 
     def _scan(self, column: str, where: dict[str, str]) -> list[str]:
-        keys = list(self._figures)
+        keys = list(self._rows)
         for name, value in where.items():
             position = self._keys.index(name)
             keys = [key for key in keys if key[position] == value]
@@ -92,4 +95,4 @@ def count_of(cell: Any) -> int | None:
 
 
 def text_of(cell: Any) -> str:
-    return "" if pd.isna(cell) else str(cell)
+    return str(cell) if isinstance(cell, str) or not pd.isna(cell) else ""

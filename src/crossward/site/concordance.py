@@ -24,30 +24,32 @@ def concordance(scores: Floats, truth: Truth) -> tuple[Floats, Floats]:
 
 def _pairs(stratum: Ints, moment: Ints, rank: Ints, counted: Floats) -> Floats:
     """Among counted rows at a smaller moment: those of lower rank, ties as half; and all."""
-    order = np.argsort(moment, kind="stable")
-    stratum, moment, rank, counted = stratum[order], moment[order], rank[order], counted[order]
-
-    def earlier(group: Ints, weights: Floats) -> Floats:
-        by_group = np.argsort(group, kind="stable")
-        index = np.arange(len(group))
-        new_group = np.diff(group[by_group], prepend=-1) != 0
-        new_moment = new_group | (np.diff(moment[by_group], prepend=0) != 0)
-        sums = np.r_[0, weights[by_group].cumsum()]
-        starts = (np.maximum.accumulate(index * new) for new in (new_moment, new_group))
-        result = np.empty(len(group))
-        result[by_group] = np.subtract(*(sums[start] for start in starts))
-        return result
-
     bits = int(rank.max(initial=0)).bit_length()
     key = stratum.astype(np.int64) << bits | rank
-    lower = earlier(key, counted) / 2
-    # A lower rank first differs at one bit, where it has 0 and this row has 1.
-    for bit in range(bits):
-        one = key >> bit & 1
-        lower += one * earlier(key >> bit + 1, counted * (1 - one))
+    order = np.argsort(stratum.astype(np.int64) * 2 * len(moment) + moment)
+    key, moment, counted = key[order], moment[order], counted[order]
     result = np.empty((2, len(order)))
-    result[:, order] = lower, earlier(stratum, counted)
+    result[1, order] = _earlier(key >> bits, moment, counted)
+    lower = np.zeros(len(order))
+    # A lower rank first differs at one bit, where it has 0 and this row has 1.
+    for bit in reversed(range(bits)):
+        one = key & 1 << bit != 0
+        lower += one * _earlier(key >> bit + 1, moment, counted * ~one)
+        # Zeros first, as in a wavelet matrix: that splits every group and needs no sort.
+        split = np.concatenate([np.flatnonzero(~one), np.flatnonzero(one)])
+        key, moment, counted = key[split], moment[split], counted[split]
+        order, lower = order[split], lower[split]
+    result[0, order] = lower + _earlier(key, moment, counted) / 2
     return result
+
+
+def _earlier(group: Ints, moment: Ints, weights: Floats) -> Floats:
+    """The weight at smaller moments in each row's group, whose rows are together and in order."""
+    before = weights.cumsum() - weights
+    new_group, new_moment = np.ones((2, len(group)), dtype=bool)
+    new_group[1:] = group[1:] != group[:-1]
+    new_moment[1:] = new_group[1:] | (moment[1:] != moment[:-1])
+    return np.maximum.accumulate(before * new_moment) - np.maximum.accumulate(before * new_group)
 
 
 def _ranks(values: Floats) -> Ints:

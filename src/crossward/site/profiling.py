@@ -27,19 +27,25 @@ def profile(records: Records, site: int, schema: Schema) -> list[ProfileRow]:
 def _describe(
     column: pd.Series, feature: Feature, min_cell: int
 ) -> Iterator[tuple[str, str, float]]:
-    if feature.kind == "category":
+    cells = column.array
+    if isinstance(cells, pd.Categorical):
         levels = feature.levels
-        counts = column.value_counts().reindex(levels, fill_value=0).to_numpy()
+        missing, *own = np.bincount(cells.codes.astype(np.intp) + 1).tolist()
+        by_level = dict(zip(cells.categories.tolist(), own, strict=False))
+        counts = np.array([by_level.get(level, 0) for level in levels], dtype=int)
     else:
-        values = column.to_numpy()[column.notna().to_numpy()]
-        levels = ("1",) if np.isin(values, (0, 1)).all() and values.any() else ()
+        values = column.to_numpy()
+        values = values[~np.isnan(values)]
+        missing = len(column) - len(values)
+        levels = ("1",) if ((values == 0) | (values == 1)).all() and values.any() else ()
         counts = np.array([(values == 1).sum()] * len(levels), dtype=int)
         if not levels:
             enough = len(values) >= min_cell
             yield "", "mean", values.mean() if enough else np.nan
             yield "", "sd", values.std(ddof=1) if enough and len(values) > 1 else np.nan
-    missing = column.isna().sum()
-    shares = _suppressed(np.r_[counts, missing, len(column) - missing - counts.sum()], min_cell)
+    shares = _suppressed(
+        np.append(counts, [missing, len(column) - missing - counts.sum()]), min_cell
+    )
     yield from ((level, "share", share) for level, share in zip(levels, shares, strict=False))
     yield "", "missing", shares[-2]
 

@@ -1,5 +1,7 @@
 """Which subgroup each row is in. Sites match subgroups by name."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
@@ -9,8 +11,12 @@ from crossward.site.records import Records
 
 def levels_that_fill_a_cell(column: pd.Series, rows: Ints, records: Records) -> tuple[str, ...]:
     """`column` holds the categories of `rows`."""
-    patients = pd.Series(records.cohort.patient[rows], column.index).groupby(column).nunique()
-    return tuple(patients.index[patients >= records.min_cell])
+    values = column.array
+    assert isinstance(values, pd.Categorical)
+    known, levels = values.codes >= 0, len(values.categories)
+    pairs = np.sort(records.cohort.patient[rows[known]] * levels + values.codes[known])
+    patients = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % levels, minlength=levels)
+    return tuple(compress(values.categories.tolist(), patients >= records.min_cell))
 
 
 class Subgroups:

@@ -7,13 +7,14 @@ from crossward.tasks.base import Truth
 
 # Running sums span the strata, so a weight below this would vanish in their rounding.
 _LOWEST_LOG_WEIGHT = -22.0
+_VALUES_AT_ONCE = 2**14
 
 
 class RiskSets:
     """Each event has one risk set. Of d tied events, the k-th counts the d at 1 - k/d."""
 
     def __init__(self, scores: Floats, truth: Truth) -> None:
-        self._order = np.lexsort((-truth.quantity, truth.stratum))
+        self._order = _latest_first(truth)
         stratum, time = truth.stratum[self._order], truth.quantity[self._order]
         new_stratum = np.diff(stratum, prepend=-1) != 0
         new_time = new_stratum | (np.diff(time, prepend=0) != 0)
@@ -29,10 +30,13 @@ class RiskSets:
         self._log_weight = np.maximum(ordered - self._highest, _LOWEST_LOG_WEIGHT)
         self._weight = np.exp(self._log_weight)
         self._event = truth.outcome[self._order] == 1
-        count = _running(self._event)
-        tied = count[self._tie_end] - count[self._tie_start]
-        self._fraction = (count[:-1] - count[self._tie_start]) / np.maximum(tied, 1) * self._event
-        self._size = np.maximum(self._sums(np.ones((len(own), 1)))[:, 0], 1e-12)
+        self._before = count = np.r_[0, self._event.cumsum()]
+        """[n] is the number of events among the first n rows."""
+        self._tied = count[self._tie_start[self._event]], count[self._tie_end[self._event]]
+        """For each event, the range of events tied with it."""
+        self._fraction = (np.arange(count[-1]) - self._tied[0]) / (self._tied[1] - self._tied[0])
+        self._size = np.maximum(self._sums(self._weight[:, None])[:, 0], 1e-12)
+        """Like `_fraction`, for each of `event_rows`."""
 
     @property
     def event_rows(self) -> Ints:
@@ -40,7 +44,7 @@ class RiskSets:
 
     def event_losses(self) -> Floats:
         """Minus the partial log-likelihood of each of `event_rows`."""
-        return (np.log(self._size) - self._log_weight)[self._event]
+        return np.log(self._size) - self._log_weight[self._event]
 
     def expected_events(self) -> Floats:
         """Each row's cumulative hazard at its own time. Minus its event, this is the gradient."""
@@ -48,13 +52,12 @@ class RiskSets:
 
     def exposure_to(self, values: Floats) -> Floats:
         """For each row, the sum over `event_rows` of its share of the risk set times `values`."""
-        per_weight = np.zeros((len(self._order), values.shape[1]))
-        per_weight[self._event] = values / self._size[self._event, None]
+        per_weight = values / self._size[:, None]
         hazard, discount = _running(per_weight), _running(per_weight * self._fraction[:, None])
-        so_far = hazard[self._stratum_end] - hazard[self._tie_start]
-        own_tie = (discount[self._tie_end] - discount[self._tie_start]) * self._event[:, None]
-        exposure = np.empty_like(per_weight)
-        exposure[self._order] = self._weight[:, None] * (so_far - own_tie)
+        so_far = hazard[self._before[self._stratum_end]] - hazard[self._before[self._tie_start]]
+        so_far[self._event] -= discount[self._tied[1]] - discount[self._tied[0]]
+        exposure = np.empty_like(so_far)
+        exposure[self._order] = self._weight[:, None] * so_far
         return exposure
 
     def tie_means(self, values: Floats) -> Floats:
@@ -66,21 +69,41 @@ class RiskSets:
 
     def means(self, values: Floats) -> Floats:
         """The weighted mean of [rows, columns] in the risk set of each of `event_rows`."""
-        return (self._sums(values[self._order]) / self._size[:, None])[self._event]
+        weighted = values.take(self._order, axis=0) * self._weight[:, None]
+        return self._sums(weighted) / self._size[:, None]
 
     def baseline_hazards(self) -> Floats:
         """What each of `event_rows` adds to the cumulative hazard of a row whose score is 0."""
-        return (np.exp(-self._highest) / self._size)[self._event]
+        return np.exp(-self._highest[self._event]) / self._size
 
-    def _sums(self, values: Floats) -> Floats:
-        weighted = values * self._weight[:, None]
-        everyone, events = _running(weighted), _running(weighted * self._event[:, None])
-        at_risk = everyone[self._tie_end] - everyone[self._stratum_start]
-        return at_risk - self._fraction[:, None] * (events[self._tie_end] - events[self._tie_start])
+    def _sums(self, weighted: Floats) -> Floats:
+        """Over the risk set of each of `event_rows`."""
+        everyone = _running(weighted)
+        sums = everyone[self._tie_end[self._event]] - everyone[self._stratum_start[self._event]]
+        if (later := np.flatnonzero(self._fraction)).size:
+            events, (first, last) = _running(weighted[self._event]), self._tied
+            sums[later] -= self._fraction[later, None] * (
+                events[last[later]] - events[first[later]]
+            )
+        return sums
 
 
-def _running(values: np.typing.NDArray[np.generic]) -> Floats:
+def _latest_first(truth: Truth) -> Ints:
+    """By stratum, then by time from the latest, then by row. `np.lexsort` takes thrice as long."""
+    rows = len(truth.quantity)
+    rank = np.unique(-truth.quantity, return_inverse=True)[1]
+    by_time = np.sort(rank * rows + np.arange(rows)) % max(rows, 1)
+    keys = truth.stratum[by_time].astype(np.int64) * rows + np.arange(rows)
+    return by_time[np.sort(keys) % max(rows, 1)]
+
+
+def _running(values: Floats) -> Floats:
     """[n] is the sum of the first n."""
-    sums = np.zeros((len(values) + 1, *values.shape[1:]))
-    np.cumsum(values, axis=0, out=sums[1:])
+    sums = np.empty((len(values) + 1, values.shape[1]))
+    sums[0], sums[1:] = 0, values
+    # NumPy goes down one column at a time, which is slow unless the rows stay in the cache.
+    step = max(_VALUES_AT_ONCE // values.shape[1], 64)
+    for start in range(0, len(values), step):
+        block = sums[start : start + step + 1]
+        block.cumsum(axis=0, out=block)
     return sums

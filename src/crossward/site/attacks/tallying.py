@@ -1,14 +1,16 @@
 """Per-patient attack scores to the sums that may leave the site."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from crossward.arrays import Bools, Floats, Ints, ratio
 from crossward.audit.roc import read_roc, risks
-from crossward.evaluation.ranking import BINS, histogram
+from crossward.evaluation.ranking import BINS
 from crossward.protocol.audit import Gap, Histogram, Risk, Variation
+
+_SCORES_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True)
@@ -22,34 +24,50 @@ class Scored:
     groups: int
 
     def histogram(self) -> Histogram:
-        counts = histogram(self.group, self.member.view(np.int8), self.bins, (self.groups, BINS))
-        sides = [self.group[side.any(0)] for side in (~self.member, self.member)]
-        distinct = np.stack([np.bincount(side, minlength=self.groups) for side in sides], axis=1)
+        counts = np.zeros((self.groups, 2, BINS), dtype=np.int64)
+        distinct = np.zeros((self.groups, 2), dtype=np.int64)
+        for group, cells in self._blocks:
+            counts[group] += np.bincount(cells.ravel(), minlength=2 * BINS).reshape(2, BINS)
+            distinct[group] += (cells.min(0) < BINS).sum(), (cells.max(0) >= BINS).sum()
         return Histogram(counts, np.bincount(self.group, minlength=self.groups), distinct)
 
     def variation(self, influence: Floats) -> Variation:
-        cells = (self.group.astype(np.intp) * 2 + self.member) * BINS + self.bins
-        effects = (table.ravel().take(cells) for table in influence.astype(np.float32))
-        return variation_of(effects, self.group, self.groups)
+        metrics = len(influence)
+        # With the metrics last, one look-up finds a score's influence on them all.
+        tables = np.moveaxis(influence, 0, -1).astype(np.float32, order="C")
+        tables = tables.reshape(self.groups, 2 * BINS, metrics)
+        sums = np.zeros((self.groups, 2 + max(len(self.bins) // 2, 1), metrics))
+        for group, cells in self._blocks:
+            sums[group] += _sums(tables[group].take(cells, axis=0))
+        return _variation(sums)
 
     def risks(self, guesses: bool, min_cell: int) -> list[list[Risk]]:
         counts = self.histogram()
         roc = read_roc(counts.counts, guesses)
         return risks(roc, counts, self.variation(roc.influence), min_cell)
 
+    @cached_property
+    def _blocks(self) -> list[tuple[int, Ints]]:
+        """Parts that fit the cache: a group, and some of its patients' places in [member, bins]."""
+        cells = self.bins + self.member * np.int16(BINS)
+        size = max(_SCORES_AT_ONCE // len(cells), 1)
+        blocks = []
+        for group in range(self.groups):
+            own = cells if self.groups == 1 else cells.compress(self.group == group, axis=1)
+            blocks += [(group, own[:, n : n + size]) for n in range(0, own.shape[1], size)]
+        return blocks
 
-def variation_of(effects: Iterable[Floats], group: Ints, groups: int) -> Variation:
-    """From each score's influence on each metric, [metrics][runs, patients]."""
-    sums = []
-    for own in effects:
-        by_pair = own[0::2] + own[1::2] if len(own) > 1 else own
-        parts = np.vstack([by_pair.sum(0) ** 2, np.einsum("ij,ij->j", by_pair, by_pair), by_pair])
-        if groups == 1:
-            sums.append(parts.sum(1, keepdims=True, dtype=float))
-        else:
-            sums.append(np.array([np.bincount(group, part, groups) for part in parts], dtype=float))
-    stacked = np.stack(sums)
-    return Variation(stacked[:, 0], stacked[:, 1], stacked[:, 2:].transpose(0, 2, 1))
+
+def _sums(effects: Floats) -> Floats:
+    """The fields of `Variation` as [2 + pairs, metrics], from effects [runs, patients, metrics]."""
+    by_pair = effects[0::2] + effects[1::2] if len(effects) > 1 else effects
+    squares = by_pair.sum(0) ** 2, np.einsum("ijk,ijk->jk", by_pair, by_pair)
+    return np.ones(effects.shape[1]) @ np.concatenate([squares, by_pair], dtype=float)
+
+
+def _variation(sums: Floats) -> Variation:
+    """From each group's `_sums`."""
+    return Variation(sums[:, 0].T, sums[:, 1].T, sums[:, 2:].transpose(2, 0, 1))
 
 
 def loss_gap(losses: Floats, member: Bools, site: Ints) -> Gap:
@@ -63,4 +81,4 @@ def loss_gap(losses: Floats, member: Bools, site: Ints) -> Gap:
         mean = ratio(np.bincount(site, (losses * side).sum(0)), count)
         total += sign * float(patients @ mean)
         effects += sign * side * (losses - mean[site]) * ratio(patients, count)[site]
-    return Gap(int(patients.sum()), total, variation_of([effects], site, 1))
+    return Gap(int(patients.sum()), total, _variation(_sums(effects[..., None])[None]))
