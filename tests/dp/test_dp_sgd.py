@@ -45,7 +45,7 @@ def test_each_step_takes_whole_patients_independently():
     for seed in range(300):
         for batch in poisson_batches([job(patient, 8, seed), job([0], 2)], CPU):
             share = batch.share[0, :, 0].numpy()
-            totals = np.bincount(patient[batch.rows[0].numpy()], share, 40)
+            totals = np.bincount(patient[batch.rows[0, 0].numpy()], share, 40)
             assert np.isin(totals.round(5), (0, 1)).all()
             sizes.append(totals.sum())
             taken += totals

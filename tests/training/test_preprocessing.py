@@ -62,5 +62,6 @@ def test_a_wide_table_is_spelled_out_batch_by_batch(monkeypatch):
     for limit in (0, 1000):
         monkeypatch.setattr(inputs, "_SPELL_OUT_BELOW", limit)
         source = inputs.TableInputs(table, schema, torch.device("cpu"))
-        batch = inputs.scaled_batch(source, torch.tensor([[1, 0, 2]]), centre, scale)
+        feed = inputs.Feed(source, False, 5, centre[:, None], scale[:, None])
+        (batch,) = feed.batches(torch.tensor([[[1, 0, 2]]]))
         assert batch.tolist() == expected

@@ -20,7 +20,7 @@ class Coded(NamedTuple):
     codes: Tensor
     """[runs, rows, features]: the input that is 1, or one past the last for none."""
     scale: Tensor
-    """[runs, inputs]."""
+    """[runs, 1, inputs and none]."""
 
 
 class Loss(NamedTuple):

@@ -13,8 +13,11 @@ from torch.nn import functional
 
 from crossward.models.architecture import Clip, Coded, Loss, Streams
 from crossward.models.dropout import dropout_mask
+from crossward.models.products import product
 from crossward.protocol.runs import Weights
 from crossward.randomness import key, scramble, stream
+
+_gate = torch.ops.aten.threshold_backward.default
 
 
 class Dense:
@@ -69,36 +72,53 @@ class Dense:
         *activations, logits = self._activations(weights, inputs, streams)
         errors = [loss.slope(logits)]
         for n in range(len(self._layers) - 1, 0, -1):
-            error = torch.bmm(errors[0], weights[self._layers[n][0]])
+            matrix = weights[self._layers[n][0]]
+            error = errors[0] * matrix if matrix.shape[1] == 1 else product(errors[0], matrix)
             # A unit that was dropped is zero too, so one gate serves ReLU and dropout.
-            error = torch.ops.aten.threshold_backward(error, activations[n], 0)
+            error = _gate(error, activations[n], 0)
             errors.insert(0, error / (1 - self._dropout) if self._dropout else error)
         if clip:
             factors = (clip.bound / _norms(errors, activations, clip.patient)).clamp_(max=1)
             errors = [error * factors.nan_to_num_(0) for error in errors]
         gradients: list[Tensor] = []
-        for error, activation in zip(errors, activations, strict=True):
-            gradients += torch.bmm(error.mT, activation), error.sum(1)
+        for error, activation, (matrix, _) in zip(errors, activations, self._layers, strict=True):
+            # Laid out as the matrix is.
+            if weights[matrix].stride(-1) == 1:
+                gradients += product(error.mT, activation), error.sum(1)
+            else:
+                gradients += product(activation.mT, error).mT, error.sum(1)
         if isinstance(inputs, Coded):
             gradients[0] = _with_coded_gradient(gradients[0], errors[0], inputs)
         return gradients
 
+    def first_layer(self, weights: Weights) -> tuple[Tensor, Tensor]:
+        matrix, bias = self._layers[0]
+        return weights[matrix], weights[bias]
+
+    def onwards(
+        self, weights: Weights, first: Tensor, streams: Streams | None = None
+    ) -> list[Tensor]:
+        """Each layer's activations, from the first layer's sums, which it overwrites."""
+        activations = [first]
+        for matrix, bias in self._layers[1:]:
+            hidden = activations[-1].relu_()
+            if streams and self._dropout:
+                hidden = activations[-1] = hidden * dropout_mask(hidden, self._dropout, streams)
+            activations.append(product(hidden, weights[matrix].mT).add_(weights[bias].unsqueeze(1)))
+        return activations
+
     def _activations(
         self, weights: Weights, inputs: Tensor | Coded, streams: Streams | None
     ) -> list[Tensor]:
-        activations = [inputs.numbers if isinstance(inputs, Coded) else inputs.flatten(2)]
-        for n, (weight, bias) in enumerate(self._layers, 1):
-            matrix, start = weights[weight], weights[bias].unsqueeze(1)
-            if n == 1 and isinstance(inputs, Coded):
-                start = start + _coded_product(matrix, inputs)
-                matrix = matrix[..., : inputs.numbers.shape[-1]]
-            out = torch.baddbmm(start, activations[-1], matrix.mT)
-            if n < len(self._layers):
-                out.relu_()
-                if streams and self._dropout:
-                    out = out * dropout_mask(out, self._dropout, streams)
-            activations.append(out)
-        return activations
+        matrix, bias = self.first_layer(weights)
+        if isinstance(inputs, Coded):
+            values = inputs.numbers
+            first = product(values, matrix[..., : values.shape[-1]].mT)
+            first += _coded_product(matrix, inputs)
+        else:
+            values = inputs.flatten(2)
+            first = product(values, matrix.mT)
+        return [values, *self.onwards(weights, first.add_(bias.unsqueeze(1)), streams)]
 
 
 def _picks(inputs: Coded, units: int) -> Tensor:
@@ -108,15 +128,15 @@ def _picks(inputs: Coded, units: int) -> Tensor:
 def _coded_product(matrix: Tensor, inputs: Coded) -> Tensor:
     """The categories' part of the first layer: each code picks out its column."""
     runs, units, _ = matrix.shape
-    picked = functional.pad(matrix * inputs.scale[:, None], (0, 1)).gather(2, _picks(inputs, units))
+    picked = functional.pad(matrix, (0, 1)).mul_(inputs.scale).gather(2, _picks(inputs, units))
     return picked.view(runs, units, *inputs.codes.shape[1:]).sum(-1).mT
 
 
 def _with_coded_gradient(of_numbers: Tensor, error: Tensor, inputs: Coded) -> Tensor:
     runs, units, numbers = of_numbers.shape
     spread = error.mT[..., None].expand(-1, -1, -1, inputs.codes.shape[-1]).flatten(2)
-    sums = error.new_zeros(runs, units, inputs.scale.shape[1] + 1)
-    gradient = sums.scatter_add_(2, _picks(inputs, units), spread)[..., :-1] * inputs.scale[:, None]
+    sums = error.new_zeros(runs, units, inputs.scale.shape[-1])
+    gradient = sums.scatter_add_(2, _picks(inputs, units), spread).mul_(inputs.scale)[..., :-1]
     gradient[..., :numbers] = of_numbers
     return gradient
 

@@ -1,90 +1,88 @@
-"""Adam and plain SGD, for a stack whose runs have their own settings and step counts."""
+"""Adam and plain SGD, for a stack whose runs have their own settings and step counts.
 
+Weights, gradients and moments are flat, [runs, values], and are stepped in place.
+"""
+
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
-from crossward.protocol.runs import Weights, by_run
+from crossward.protocol.runs import Weights
 
 # Keras's default, which the paper used.
 EPSILON = 1e-7
+MOMENTS = ("mean/", "square/")
 
 
 def fresh_state(weights: Weights, trainable: Sequence[str]) -> Weights:
     state = {
-        f"{moment}/{name}": torch.zeros_like(weights[name])
-        for moment in ("mean", "square")
-        for name in trainable
+        moment + name: torch.zeros_like(weights[name]) for moment in MOMENTS for name in trainable
     }
     return {**state, "steps": torch.zeros(len(weights[trainable[0]]), dtype=torch.long)}
 
 
 class Sgd:
-    """Steps the `trainable` weights in place."""
+    def __init__(self, weights: Tensor, gradients: Tensor, rates: Sequence[float]) -> None:
+        self._all = self._active = (weights, gradients, weights.new_tensor(rates)[:, None])
 
-    def __init__(
-        self, weights: Weights, state: Weights, trainable: Sequence[str], rates: Sequence[float]
-    ) -> None:
-        self._weights = [weights[name] for name in trainable]
-        self._rates = [by_run(w.new_tensor(rates), w) for w in self._weights]
+    def keep_to(self, runs: int) -> None:
+        """Later steps move only the first runs."""
+        self._active = (self._all[0][:runs], self._all[1][:runs], self._all[2][:runs])
 
-    def step(self, gradients: list[Tensor]) -> None:
-        for tensor, gradient, rate in zip(self._weights, gradients, self._rates, strict=True):
-            tensor.addcmul_(gradient, rate, value=-1)
+    def step(self) -> None:
+        weights, gradients, rates = self._active
+        weights.addcmul_(gradients, rates, value=-1)
 
 
 class Adam:
-    """Steps the `trainable` weights and their state in place.
-
-    PyTorch's fused kernel takes one learning rate a call and one step count a tensor, so the
-    stack is cut into slices of neighbours that agree in both.
-    """
+    """PyTorch's fused kernel takes one learning rate a call and one step count a tensor, so the
+    stack is cut into slices of neighbours that agree in both."""
 
     def __init__(
-        self, weights: Weights, state: Weights, trainable: Sequence[str], rates: Sequence[float]
+        self,
+        weights: Tensor,
+        gradients: Tensor,
+        rates: Sequence[float],
+        moments: Sequence[Tensor],
+        steps: Sequence[int],
+        epoch: Sequence[int],
     ) -> None:
-        self._steps = state["steps"]
-        self._slices: dict[float, list[tuple[int, slice]]] = defaultdict(list)
-        counts: dict[float, list[Tensor]] = defaultdict(list)
-        start, like = 0, weights[trainable[0]]
-        for (rate, steps), same in groupby(zip(rates, self._steps.tolist(), strict=True)):
-            span = slice(start, start := start + len(list(same)))
-            self._slices[rate] += [(n, span) for n in range(len(trainable))]
-            counts[rate] += like.new_full((len(trainable),), steps).unbind()
-        self._arguments = {
-            rate: (
-                [weights[trainable[n]][span] for n, span in slices],
-                [state[f"mean/{trainable[n]}"][span] for n, span in slices],
-                [state[f"square/{trainable[n]}"][span] for n, span in slices],
-                counts[rate],
-            )
-            for rate, slices in self._slices.items()
-        }
+        """Each run has taken `steps`, and takes `epoch` more in each pass over its rows."""
+        groups = [
+            (rate, taken, len(list(same)))
+            for (rate, taken, _), same in groupby(zip(rates, steps, epoch, strict=True))
+        ]
+        self._rates, counts, sizes = zip(*groups, strict=True)
+        self._counts = weights.new_tensor(counts)
+        parts = [tensor.split(sizes) for tensor in (weights, gradients, *moments)]
+        self._slices = list(zip(*parts, self._counts.unbind(), strict=True))
+        self._ends = list(accumulate(sizes))
+        self.keep_to(len(weights))
 
-    def step(self, gradients: list[Tensor]) -> None:
-        for rate, slices in self._slices.items():
-            weights, means, squares, counts = self._arguments[rate]
-            adam(
-                weights,
-                [gradients[n][span] for n, span in slices],
-                means,
-                squares,
-                [],
-                counts,
-                fused=True,
-                amsgrad=False,
+    def keep_to(self, runs: int) -> None:
+        """Later steps move only the first runs, which are those with the longest epochs."""
+        slices = bisect_left(self._ends, runs) + 1
+        by_rate = defaultdict(list)
+        for rate, tensors in zip(self._rates[:slices], self._slices, strict=False):
+            by_rate[rate].append(tensors)
+        self._calls = [(rate, [*zip(*own, strict=True)]) for rate, own in by_rate.items()]
+        self._active_counts = self._counts[:slices]
+
+    def step(self) -> None:
+        self._active_counts.add_(1)
+        for rate, (weights, gradients, means, squares, counts) in self._calls:
+            # The kernel behind torch.optim.Adam, whose checks would take longer than a small step.
+            torch._fused_adam_(
+                *(weights, gradients, means, squares, (), counts),
+                lr=rate,
                 beta1=0.9,
                 beta2=0.999,
-                lr=rate,
                 weight_decay=0.0,
                 eps=EPSILON,
+                amsgrad=False,
                 maximize=False,
             )
-        self._steps += 1
-
-
-OPTIMISERS: dict[str, type[Adam | Sgd]] = {"adam": Adam, "sgd": Sgd}

@@ -35,12 +35,12 @@ class Single(ABC):
         assert isinstance(inputs, Tensor)
         if clip:
             return self._clipped(weights, inputs, loss, streams, clip)
-        own = {name: tensor[0] for name, tensor in weights.items()}
+        own = {name: tensor[0].detach() for name, tensor in weights.items()}
         leaves = [own[name].requires_grad_() for name in self.trainable]
         logits = self.forward(own, inputs[0], streams)[None]
         slope = loss.slope(logits.detach())
         gradients = torch.autograd.grad(logits, leaves, slope, materialize_grads=True)
-        return [gradient.to_dense().contiguous()[None] for gradient in gradients]
+        return [gradient.to_dense()[None] for gradient in gradients]
 
     def _clipped(
         self, weights: Weights, inputs: Tensor, loss: Loss, streams: Streams, clip: Clip

@@ -1,6 +1,7 @@
 """A site's side of the membership audit."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from crossward.arrays import Bools, Floats, Ints
 from crossward.audit.roc import score_bins
 from crossward.plan import Plan
 from crossward.protocol.audit import MOST_EXPOSED, NEGATIVE_CONTROL, Gap, Observers, Scope, View
-from crossward.protocol.runs import Models
+from crossward.protocol.runs import EVERY_SITE, POOL, Models
 from crossward.site.attacks.panel import Panel
 from crossward.site.attacks.suite import Signals, Suite
 from crossward.site.attacks.tallying import Scored, loss_gap
@@ -34,26 +35,31 @@ class Auditing:
 
     def observe(self, kind: str, models: Models, phases: Ints, sites: Sequence[Asked]) -> None:
         """Adds each model's signal on the patients of its `sites`, unless its phase is -1."""
-        observed = [own if phase >= 0 else () for own, phase in zip(sites, phases, strict=True)]
-        for n, site, values in self._predict(models, observed):
-            panel = self.panels[site]
-            signal = self._predictor.task.signal(
-                values.numpy(), self._records.truth.take(panel.rows)
+        for asked in {own for own, phase in zip(sites, phases, strict=True) if own and phase >= 0}:
+            seen = np.array([own == asked for own in sites]) & (phases >= 0)
+            sizes = [len(self.panels[site].rows) for site in asked]
+            rows = np.concatenate([self.panels[site].rows for site in asked])
+            logits = self._predictor.logits(models, [rows if own else NO_ROWS for own in seen])
+            chosen = np.flatnonzero(seen)
+            scaling, runs = (
+                models.scaling.take(chosen),
+                [models.subsets[n].split.index for n in chosen],
             )
-            self.trace(kind, phases[n], models.subsets[n].split.index, site, signal)
+            by_site = logits.view(len(chosen), len(rows), logits.shape[1]).split(sizes, 1)
+            for site, own in zip(asked, by_site, strict=True):
+                truth = self._records.truth.take(self.panels[site].rows)
+                signals = self._predictor.task.signals(own, scaling.gain, scaling.offset, truth)
+                for phase, run, signal in zip(phases[chosen].tolist(), runs, signals, strict=True):
+                    self.trace(kind, phase, run, site, signal)
 
     def trace(self, kind: str, phase: int, run: int, site: int, signal: Floats) -> None:
-        traces = self.traces.setdefault(site, Traces(self._runs, len(self.panels[site].rows)))
-        traces.add(kind, phase, run, signal)
+        if site not in self.traces:
+            self.traces[site] = Traces(self._runs, len(self.panels[site].rows))
+        self.traces[site].add(kind, phase, run, signal)
 
     def attack(self, models: Models, observers: Observers, asked: Asked) -> None:
         for site in asked:
-            sites = [
-                self._records.sites_of(subset, (site,)) if subset.split.kind == "half" else ()
-                for subset in models.subsets
-            ]
-            by_run = {models.subsets[n].split.index: v for n, _, v in self._predict(models, sites)}
-            self.attack_site(site, torch.stack([by_run[n] for n in range(self._runs)]), observers)
+            self.attack_site(site, self._predictions(models, site), observers)
 
     def attack_site(self, site: int, values: torch.Tensor, observers: Observers) -> None:
         """`values` are the runs' predictions, [runs, the panel's rows, ...]."""
@@ -126,12 +132,12 @@ class Auditing:
             return self._subgroups.codes(scope.column)[panel.first_rows]
         return panel.classes if scope.kind == "class" else np.zeros(panel.size, dtype=int)
 
-    def _predict(
-        self, models: Models, sites: Sequence[Asked]
-    ) -> list[tuple[int, int, torch.Tensor]]:
-        """(model, site, its predictions on that site's panel)."""
-        places = [(n, site) for n, own in enumerate(sites) for site in own]
-        rows = [np.concatenate([NO_ROWS, *(self.panels[s].rows for s in own)]) for own in sites]
-        flat = self._predictor.predict(models, rows)
-        parts = flat.split([len(self.panels[site].rows) for _, site in places])
-        return [(n, site, part) for (n, site), part in zip(places, parts, strict=True)]
+    def _predictions(self, models: Models, site: int) -> torch.Tensor:
+        """Of the audit's runs, in order, on the site's panel."""
+        rows = self.panels[site].rows
+        audited = [
+            s.split.kind == "half" and s.site in (site, EVERY_SITE, POOL) for s in models.subsets
+        ]
+        flat = self._predictor.predict(models, [rows if own else NO_ROWS for own in audited])
+        runs = [subset.split.index for subset in compress(models.subsets, audited)]
+        return flat.view(len(runs), len(rows), flat.shape[1])[np.argsort(runs)]

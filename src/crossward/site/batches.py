@@ -1,6 +1,6 @@
 """An epoch's batches for a chunk of jobs, longest first. Padding repeats a job's own row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,22 +11,31 @@ from crossward.arrays import Floats, Ints
 from crossward.site.jobs import Job
 
 
-class Batch(NamedTuple):
+class Batches(NamedTuple):
+    """Steps in a row, in which the same jobs take part."""
+
     rows: Tensor
-    """[the jobs that still have steps, width]."""
+    """[steps, the jobs that still have steps, width]."""
     share: Tensor | float
     """Each row's weight in the loss, [jobs, width, 1]; padding has none."""
     patient: Tensor | None = None
     """Under DP-SGD, where some patient has several rows: whose each row is."""
 
+    def in_blocks(self, most_rows: int) -> Sequence[Tensor]:
+        steps, jobs, width = self.rows.shape
+        at_once = max(most_rows // (jobs * width), 1)
+        return self.rows.split(at_once) if steps > at_once else [self.rows]
 
-def shuffled_batches(jobs: list[Job], size: int, device: torch.device) -> Iterator[Batch]:
+
+def shuffled_batches(jobs: list[Job], size: int, device: torch.device) -> Iterator[Batches]:
     lengths = np.array([len(job.rows) for job in jobs])
     steps = -(-lengths // size)
-    padded = np.empty((len(jobs), lengths.max() + 1), dtype=np.int32)
+    padded = np.empty((len(jobs), lengths.max() + 1), dtype=np.int64)
     for row, job in zip(padded, jobs, strict=True):
-        row[: len(job.rows)] = job.stream.permutation(job.rows)
-        row[len(job.rows) :] = row[0]
+        own = row[: len(job.rows)]
+        own[:] = job.rows
+        job.stream.shuffle(own)
+        row[len(own) :] = own[0]
     done = 0
     # In each stretch the same jobs are active; it ends with the last batch of some of them.
     for end in np.unique(steps).tolist():
@@ -34,18 +43,17 @@ def shuffled_batches(jobs: list[Job], size: int, device: torch.device) -> Iterat
         last = (end - 1) * size
         if end - 1 > done:
             full = padded[:active, done * size : last].reshape(active, -1, size).swapaxes(0, 1)
-            for rows in torch.from_numpy(full.copy()).to(device):
-                yield Batch(rows, 1 / size)
+            yield Batches(torch.as_tensor(full.copy(), device=device), 1 / size)
         counts = np.minimum(lengths[:active] - last, size)[:, None]
         # BatchNorm cannot take a last batch of one row, so that one is padded too.
         width = min(max(counts.max(), 2), size)
-        shares = ((np.arange(width) < counts) / counts)[..., None]
-        rows = torch.tensor(padded[:active, last : last + width], device=device)
-        yield Batch(rows, torch.tensor(shares, dtype=torch.float32, device=device))
+        shares = ((np.arange(width) < counts) / counts)[..., None].astype(np.float32)
+        rows = padded[None, :active, last : last + width].copy()
+        yield Batches(torch.as_tensor(rows, device=device), torch.as_tensor(shares, device=device))
         done = end
 
 
-def poisson_batches(jobs: list[Job], device: torch.device) -> Iterator[Batch]:
+def poisson_batches(jobs: list[Job], device: torch.device) -> Iterator[Batches]:
     """A patient's rows come together, and share a weight of one. A batch may be empty."""
     draws = [_draw(job) for job in jobs]
     steps = np.array([job.steps(0) for job in jobs])
@@ -66,7 +74,7 @@ def poisson_batches(jobs: list[Job], device: torch.device) -> Iterator[Batch]:
             torch.tensor(array[n, : (steps > n).sum(), :width], device=device)
             for array in (rows, shares, patients)
         )
-        yield Batch(own_rows, weight[..., None], None if one_row_each else owner)
+        yield Batches(own_rows[None], weight[..., None], None if one_row_each else owner)
 
 
 def _draw(job: Job) -> tuple[Ints, Ints, Ints, Ints, Floats]:

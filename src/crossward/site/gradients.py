@@ -1,66 +1,64 @@
-"""What is added to the data's gradient: penalties, corrections and DP's noise."""
+"""What is added to the data's gradient: penalties, corrections and DP's noise.
 
-from dataclasses import dataclass
+All is flat, [runs, values].
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from crossward.protocol.runs import Weights, by_run, first
 from crossward.site.jobs import Job
 
 
-@dataclass(frozen=True)
-class Penalty:
+class Penalty(NamedTuple):
     """Weight decay, a pull to an anchor (FedProx), and a constant correction (SCAFFOLD)."""
 
-    decays: Weights
-    pulls: Weights
-    anchor: Weights
-    correction: Weights
+    decay: Tensor | None
+    pull: Tensor | None
+    anchor: Tensor | None
+    correction: Tensor | None
 
     @classmethod
-    def of(
-        cls, anchor: Weights, trainable: list[str], jobs: list[Job], correction: Weights
-    ) -> "Penalty":
-        values = [(job.settings.weight_decay, *job.pull) for job in jobs]
-        decay, weight_pull, bias_pull = anchor[trainable[0]].new_tensor(values).T.contiguous()
-        decays, pulls = {}, {}
-        for name in trainable:
-            # Biases and normalisation gains, which have one axis of their own, do not decay.
-            is_bias = anchor[name].ndim <= 2
-            if decay.any() and not is_bias:
-                decays[name] = by_run(decay, anchor[name])
-            if (pull := bias_pull if is_bias else weight_pull).any():
-                pulls[name] = by_run(pull, anchor[name])
-        return cls(decays, pulls, {name: anchor[name].clone() for name in pulls}, correction)
+    def of(cls, jobs: list[Job], matrices: int, anchor: Tensor, correction: Tensor | None) -> Self:
+        """The first `matrices` values decay. The rest are biases and gains, which do not."""
+        decay = pull = None
+        if any(job.settings.weight_decay for job in jobs):
+            decay = anchor.new_tensor([job.settings.weight_decay for job in jobs])[:, None]
+        if any(any(job.pull) for job in jobs):
+            is_bias = torch.arange(anchor.shape[1], device=anchor.device) >= matrices
+            pull = anchor.new_tensor([job.pull for job in jobs])[:, is_bias.long()]
+        return cls(decay, pull, None if pull is None else anchor.clone(), correction)
 
-    def first(self, runs: int) -> "Penalty":
-        return Penalty(*(first(part, runs) for part in vars(self).values()))
+    def first(self, runs: int) -> Self:
+        return type(self)(*(None if part is None else part[:runs] for part in self))
 
-    def add_to(self, gradient: Tensor, name: str, weight: Tensor) -> None:
-        if name in self.decays:
-            gradient.addcmul_(weight, self.decays[name])
-        if name in self.pulls:
+    def add_to(self, gradients: Tensor, weights: Tensor, matrices: tuple[Tensor, Tensor]) -> None:
+        """`matrices` are views of the gradients and the weights that decay."""
+        if self.decay is not None:
+            matrices[0].addcmul_(matrices[1], self.decay)
+        if self.pull is not None and self.anchor is not None:
             # The difference first: it is exactly zero for an unused input, where Adam would
             # magnify any rounding.
-            gradient.addcmul_(weight - self.anchor[name], self.pulls[name])
-        if name in self.correction:
-            gradient += self.correction[name]
+            gradients.addcmul_(weights - self.anchor, self.pull)
+        if self.correction is not None:
+            gradients += self.correction
 
 
-def noised(sums: list[Tensor], jobs: list[Job]) -> list[Tensor]:
+class Noising:
     """Adds Gaussian noise to sums of clipped gradients, and divides by the expected batch."""
-    sizes = [total[0].numel() for total in sums]
-    draws = np.empty((len(jobs), sum(sizes)), dtype=np.float32)
-    factors = np.empty((2, len(jobs)), dtype=np.float32)
-    for n, job in enumerate(jobs):
-        assert job.noise
-        job.stream.standard_normal(out=draws[n], dtype=np.float32)
-        factors[:, n] = job.noise.multiplier * job.noise.clip, job.noise.patients / job.noise.steps
-    spread, expected = torch.from_numpy(factors).to(sums[0].device)
-    noise = torch.from_numpy(draws).to(sums[0].device).mul_(spread[:, None]).split(sizes, 1)
-    return [
-        total.add_(own.view_as(total)).div_(by_run(expected, total))
-        for total, own in zip(sums, noise, strict=True)
-    ]
+
+    def __init__(self, jobs: list[Job], values: int, device: torch.device) -> None:
+        noises = [job.noise for job in jobs if job.noise]
+        factors = [(n.multiplier * n.clip, n.patients / n.steps) for n in noises]
+        self._spread, self._expected = torch.tensor(factors, device=device).T[..., None]
+        self._draws = np.empty((len(jobs), values), dtype=np.float32)
+        self._sources = [(job.stream, row) for job, row in zip(jobs, self._draws, strict=True)]
+
+    def add_to(self, sums: Tensor) -> None:
+        runs = len(sums)
+        for stream, row in self._sources[:runs]:
+            stream.standard_normal(out=row, dtype=np.float32)
+        noise = torch.from_numpy(self._draws[:runs]).to(sums.device)
+        sums[:, : noise.shape[1]].addcmul_(noise, self._spread[:runs]).div_(self._expected[:runs])

@@ -1,11 +1,14 @@
 """Rows as a model's inputs. The data is held once; each run's scaling is applied to the batch."""
 
-from typing import Protocol
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from crossward.data.cohort import Features
 from crossward.errors import Refusal
@@ -52,8 +55,11 @@ class TableInputs:
     def __init__(self, table: pd.DataFrame, schema: Schema, device: torch.device) -> None:
         self.width = len(schema.input_names)
         numbers = table[schema.numbers].to_numpy(np.float32)
-        self.has_missing = bool(np.isnan(numbers).any())
-        self.numbers = torch.tensor(numbers, device=device)
+        self.gaps = torch.as_tensor(np.flatnonzero(np.isnan(numbers).any(0)), device=device)
+        """The numbers that are ever missing."""
+        self.has_missing = len(self.gaps) > 0
+        # Row by row: picking rows of a data frame's own layout would copy all of it each time.
+        self.numbers = torch.tensor(numbers, device=device).contiguous()
         self.codes = torch.tensor(_input_codes(table, schema), device=device)
         """[rows, coded features]: the input that is 1, or one past the last for `other`."""
         small = len(table) * self.width < _SPELL_OUT_BELOW
@@ -117,40 +123,64 @@ def _frozen_features(images: Tensor, network: Resnet, machine: Machine) -> Tenso
     return torch.cat(list(machine.map(features, images.split(_IMAGES_AT_ONCE), network)))
 
 
-def scaled_batch(inputs: Inputs, rows: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
-    """[runs, rows, ...] for `rows` [runs, rows]. `centre` and `scale` are [runs, inputs]."""
-    values = inputs.take(rows.reshape(-1))
-    batch = values.view(len(rows), -1, values.shape[-1])
-    batch.sub_(centre.unsqueeze(1)).mul_(scale.unsqueeze(1))
-    if inputs.has_missing:
-        batch.nan_to_num_(0.0)
-    return batch.view(*rows.shape, *values.shape[1:])
-
-
-def batch_for(
-    architecture: Architecture, inputs: Inputs, rows: Tensor, scaling: Scaling
-) -> Tensor | Coded:
-    """Leaves categories as codes where picking weights out is less work than multiplying zeros."""
-    if not _takes_codes(architecture, inputs):
-        return scaled_batch(inputs, rows, scaling.centre, scaling.scale)
-    assert isinstance(inputs, TableInputs)
-    flat, count = rows.reshape(-1), inputs.numbers.shape[1]
-    numbers = inputs.numbers.index_select(0, flat).view(*rows.shape, count)
-    numbers.sub_(scaling.centre[:, None, :count]).mul_(scaling.scale[:, None, :count]).nan_to_num_(
-        0
-    )
-    codes = inputs.codes.index_select(0, flat).view(*rows.shape, -1).long()
-    return Coded(numbers, codes, scaling.scale)
-
-
 def floats_per_row(architecture: Architecture, inputs: Inputs) -> int:
     """The size of one row's activations, roughly."""
-    if isinstance(inputs, TableInputs) and _takes_codes(architecture, inputs):
+    if isinstance(inputs, TableInputs) and takes_codes(architecture, inputs):
         return 3 * inputs.codes.shape[1] * (architecture.code_cost or 1) + inputs.numbers.shape[1]
     return architecture.floats_per_row
 
 
-def _takes_codes(architecture: Architecture, inputs: Inputs) -> bool:
+def takes_codes(architecture: Architecture, inputs: Inputs) -> bool:
+    """Whether picking weights out is less work than multiplying zeros."""
     if not isinstance(inputs, TableInputs) or architecture.code_cost is None:
         return False
     return 0 < _PICK_COST * architecture.code_cost * inputs.codes.shape[1] < inputs.width
+
+
+class Feed(NamedTuple):
+    """Gives each run of a stack its batches, as that run scales them."""
+
+    inputs: Inputs
+    coded: bool
+    floats_per_row: int
+    centre: Tensor
+    scale: Tensor
+    """Like `centre`, [runs, 1, inputs]; for codes, with a last 0 for no input."""
+
+    @classmethod
+    def of(
+        cls, architecture: Architecture, inputs: Inputs, scaling: Scaling, spelled: bool = False
+    ) -> Self:
+        coded = takes_codes(architecture, inputs) and not spelled
+        centre, scale = scaling.centre[:, None], scaling.scale[:, None]
+        if not coded:
+            return cls(inputs, False, architecture.floats_per_row, centre, scale)
+        return cls(inputs, True, floats_per_row(architecture, inputs), centre, pad(scale, (0, 1)))
+
+    def first(self, runs: int) -> Self:
+        return self._replace(centre=self.centre[:runs], scale=self.scale[:runs])
+
+    def batches(self, rows: Tensor) -> Sequence[Tensor | Coded]:
+        """One for each step of `rows`, which are [steps, runs, rows]."""
+        inputs, flat, centre, scale = self.inputs, rows.view(-1), self.centre, self.scale
+        if not (self.coded and isinstance(inputs, TableInputs)):
+            return self._scaled(inputs.take(flat), rows.shape, centre, scale)
+        count = inputs.numbers.shape[1]
+        numbers = self._scaled(
+            inputs.numbers.index_select(0, flat),
+            rows.shape,
+            centre[..., :count],
+            scale[..., :count],
+        )
+        codes = inputs.codes.index_select(0, flat).view(*rows.shape, -1).long()
+        return [Coded(*step, scale) for step in zip(numbers, codes.unbind(), strict=True)]
+
+    def _scaled(
+        self, values: Tensor, shape: torch.Size, centre: Tensor, scale: Tensor
+    ) -> Sequence[Tensor]:
+        pixels = math.prod(values.shape[1:-1])
+        batch = values.view(*shape[:2], shape[2] * pixels, values.shape[-1])
+        batch.sub_(centre).mul_(scale)
+        if self.inputs.has_missing:
+            batch.nan_to_num_(0.0)
+        return (batch.view(*shape, *values.shape[1:]) if values.ndim > 2 else batch).unbind()

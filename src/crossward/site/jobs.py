@@ -1,7 +1,7 @@
 """One run at one site, and how jobs are grouped into chunks that train together."""
 
-from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ CHUNK_FLOATS = {"cpu": 2**21, "cuda": 2**27}
 _WORTH_A_CORE = 2**17
 
 
-@dataclass(frozen=True)
-class Noise:
+class Noise(NamedTuple):
     """DP-SGD: each step takes each patient with probability 1 / steps."""
 
     steps: int
@@ -27,8 +26,7 @@ class Noise:
     """That of each of the job's rows."""
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     start: int
     """Its position in the starting weights."""
     run: int
@@ -57,24 +55,21 @@ def chunks(
 
     One job's step touches `floats` values.
     """
-
-    def optimiser(job: Job) -> str:
-        return job.settings.optimiser
-
-    jobs = sorted(
-        jobs, key=lambda j: (optimiser(j), -j.steps(batch_size), j.settings.learning_rate)
+    order = sorted(
+        (job.settings.optimiser, -job.steps(batch_size), job.settings.learning_rate, n)
+        for n, job in enumerate(jobs)
     )
     most = CHUNK_FLOATS[device] // floats
-    share = sum(job.steps(batch_size) for job in jobs) / cores
+    share = -sum(key[1] for key in order) / cores
     cut: list[list[Job]] = []
-    for _, alike in groupby(jobs, optimiser):
+    for _, alike in groupby(order, lambda key: key[0]):
         cut.append([])
         steps = 0
-        for job in alike:
+        for _, minus_steps, _, n in alike:
             size = len(cut[-1])
             if size and (size >= most or (steps >= share and size * floats >= _WORTH_A_CORE)):
                 cut.append([])
                 steps = 0
-            cut[-1].append(job)
-            steps += job.steps(batch_size)
+            cut[-1].append(jobs[n])
+            steps -= minus_steps
     return cut

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
+import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from crossward.errors import Refusal
 from crossward.models.architecture import Architecture
@@ -19,6 +21,8 @@ def _start_worker(threads: int) -> None:
     torch.set_num_threads(threads)
     # Adam's moments of an unused input decay into denormals, which are slow.
     torch.set_flush_denormal(True)
+    # A run that diverges is found by its weights, and reported by name.
+    np.seterr(over="ignore", invalid="ignore")
 
 
 class Machine:
@@ -35,13 +39,15 @@ class Machine:
         self._all_cores = ThreadPoolExecutor(1, "", _start_worker, (self.cores,))
 
     def __enter__(self) -> Self:
-        # Idle OpenMP threads spin, and would take the workers' cores.
+        # Idle OpenMP and BLAS threads spin, and would take the workers' cores.
         torch.set_num_threads(1)
+        self._blas = threadpool_limits(1, "blas")
         return self
 
     def __exit__(self, *_: object) -> None:
         self._one_core_each.shutdown(cancel_futures=True)
         self._all_cores.shutdown(cancel_futures=True)
+        self._blas.restore_original_limits()
         torch.set_num_threads(self._threads_before)
 
     def map(

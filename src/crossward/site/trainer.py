@@ -4,30 +4,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+import torch
 from torch import Tensor
 
 from crossward.arrays import Ints
-from crossward.models.architecture import Architecture, Clip, Coded, Loss
-from crossward.models.optimisers import OPTIMISERS, fresh_state
-from crossward.protocol.runs import Scaling, Weights, first, take
-from crossward.site.batches import Batch, poisson_batches, shuffled_batches
-from crossward.site.gradients import Penalty, noised
-from crossward.site.inputs import Inputs, batch_for, floats_per_row, scaled_batch
+from crossward.models.architecture import Architecture, Clip, Loss
+from crossward.protocol.runs import Scaling, Weights, take
+from crossward.site.batches import Batches, poisson_batches, shuffled_batches
+from crossward.site.inputs import Feed, Inputs, floats_per_row
 from crossward.site.jobs import Job, chunks
+from crossward.site.learners import Learners
+from crossward.site.learners import Start as Start
 from crossward.site.machine import Machine
 from crossward.tasks.base import Task
 
-
-@dataclass(frozen=True)
-class Start:
-    """Where jobs start from. A job's `start` is its position in each of these."""
-
-    weights: Weights
-    optimiser: Weights | None = None
-    anchor: Weights | None = None
-    """What a job's pull is towards, if not these weights."""
-    correction: Weights | None = None
-    """Added to every gradient, as in SCAFFOLD."""
+# A thin stack's batches are gathered several steps ahead, up to this many floats.
+_FLOATS_AHEAD = {"cpu": 2**17, "cuda": 2**26}
 
 
 @dataclass(frozen=True)
@@ -66,62 +58,39 @@ class Trainer:
         return self.machine.map(work, cut, self.architecture)
 
     def _train_chunk(self, jobs: list[Job], start: Start, scaling: Scaling, epochs: int) -> Trained:
-        device, trainable = self.machine.device, self.architecture.trainable
-
-        def own(tensors: Weights) -> Weights:
-            return {
-                name: t.to(device) for name, t in take(tensors, [j.start for j in jobs]).items()
-            }
-
-        weights = own(start.weights)
-        state = own(start.optimiser) if start.optimiser else fresh_state(weights, trainable)
+        device, size = self.machine.device, self.batch_size
+        learners = Learners(self.architecture, jobs, start, [j.steps(size) for j in jobs], device)
         scaling = scaling.take([job.run for job in jobs]).to(device)
-        anchor = own(start.anchor) if start.anchor else weights
-        penalty = Penalty.of(anchor, trainable, jobs, own(start.correction or {}))
-        for _ in range(epochs):
-            if jobs[0].noise:
-                batches = poisson_batches(jobs, device)
-            else:
-                batches = shuffled_batches(jobs, self.batch_size, device)
-            self._epoch(batches, jobs, weights, state, scaling, penalty)
-        return Trained(jobs, _on_cpu(weights), _on_cpu(state) if start.optimiser else {})
+        # A stack works out its own gradients, and is spared autograd's bookkeeping.
+        with torch.inference_mode(self.architecture.stacks):
+            for _ in range(epochs):
+                if jobs[0].noise:
+                    batches = poisson_batches(jobs, device)
+                else:
+                    batches = shuffled_batches(jobs, size, device)
+                self._epoch(batches, jobs, learners, scaling)
+        return Trained(jobs, _on_cpu(learners.weights()), _on_cpu(learners.state(epochs)))
 
     def _epoch(
-        self,
-        batches: Iterator[Batch],
-        jobs: list[Job],
-        weights: Weights,
-        state: Weights,
-        scaling: Scaling,
-        penalty: Penalty,
+        self, stretches: Iterator[Batches], jobs: list[Job], learners: Learners, scaling: Scaling
     ) -> None:
-        trainable, runs = self.architecture.trainable, 0
-        for batch in batches:
-            if len(batch.rows) != runs:
-                # Jobs that have run out of rows drop off the end, and are left untouched.
-                runs = len(batch.rows)
-                jobs, scaling, penalty = jobs[:runs], scaling.first(runs), penalty.first(runs)
-                weights, state = first(weights, runs), first(state, runs)
-                rates = [job.settings.learning_rate for job in jobs]
-                optimiser = OPTIMISERS[jobs[0].settings.optimiser](weights, state, trainable, rates)
-                streams = [job.stream for job in jobs]
-            targets = self.targets.index_select(0, batch.rows.view(-1)).view(*batch.rows.shape, -1)
-            if self.task.standardised:
-                targets = (targets - scaling.offset[:, None]) / scaling.gain[:, None]
-            loss = Loss(self.task, targets, batch.share)
-            if noise := jobs[0].noise:
-                clip = Clip(noise.clip, batch.patient)
-                inputs: Tensor | Coded = scaled_batch(
-                    self.inputs, batch.rows, scaling.centre, scaling.scale
-                )
-                sums = self.architecture.gradients(weights, inputs, loss, streams, clip)
-                gradients = noised(sums, jobs)
-            else:
-                inputs = batch_for(self.architecture, self.inputs, batch.rows, scaling)
-                gradients = self.architecture.gradients(weights, inputs, loss, streams)
-            for name, gradient in zip(trainable, gradients, strict=True):
-                penalty.add_to(gradient, name, weights[name])
-            optimiser.step(gradients)
+        runs, noise = 0, jobs[0].noise
+        whole = Feed.of(self.architecture, self.inputs, scaling, spelled=bool(noise))
+        ahead = _FLOATS_AHEAD[self.machine.device.type] // whole.floats_per_row
+        for stretch in stretches:
+            if stretch.rows.shape[1] != runs:
+                # Jobs that have run out of rows drop off the end.
+                runs = stretch.rows.shape[1]
+                weights, feed = learners.keep_to(runs), whole.first(runs)
+                streams = [job.stream for job in jobs[:runs]]
+            clip = Clip(noise.clip, stretch.patient) if noise else None
+            for rows in stretch.in_blocks(ahead):
+                targets = self.targets.index_select(0, rows.view(-1)).view(*rows.shape, -1)
+                if self.task.standardised:
+                    targets = (targets - scaling.offset[:runs, None]) / scaling.gain[:runs, None]
+                for inputs, own in zip(feed.batches(rows), targets.unbind(), strict=True):
+                    loss = Loss(self.task, own, stretch.share)
+                    learners.step(self.architecture.gradients(weights, inputs, loss, streams, clip))
 
 
 def _on_cpu(tensors: Weights) -> Weights:

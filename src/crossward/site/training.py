@@ -97,9 +97,12 @@ class Training:
     def _job(self, request: Train, run: int, site: int, asked: Asked, start: int) -> Job | None:
         subset, settings = request.runs[run].subset, request.runs[run].settings
         records, split, private = self._records, subset.split, self._private
-        sites = asked if site == POOL else (site,)
-        rows = records.rows(subset, sites, "training")
-        secret = key(*records.secrets) if site == POOL else records.secrets[site]
+        if site == POOL:
+            sites, secret = asked, key(*records.secrets)
+            rows = records.rows(subset, asked, "training")
+        else:
+            sites, secret = (site,), records.secrets[site]
+            rows = records.rows_at(split, site, "training")
         draws = stream(
             secret, split.label, request.round, *["adaptation"] * bool(request.adaptation)
         )
@@ -108,7 +111,7 @@ class Training:
         job = Job(start, run, site, rows, draws, settings, pull=(request.pull, request.pull))
         if private:
             noise = private.noise(request, split, sites, rows, self._schema)
-            job = replace(job, stream=private.stream(split, draws), noise=noise)
+            job = job._replace(stream=private.stream(split, draws), noise=noise)
         # A model of so few patients alone would spell out their records.
         elif not len(rows) or (
             (subset.site >= 0 or request.adaptation) and records.too_small[site]
@@ -117,7 +120,7 @@ class Training:
         if adaptation := request.adaptation:
             rate = adaptation.rate / math.sqrt(job.steps(request.batch_size))
             pull = (adaptation.precision / job.size, _INTERCEPT_PRECISION / job.size)
-            job = replace(job, settings=Settings(rate, 0.0, settings.rounds), pull=pull)
+            job = job._replace(settings=Settings(rate, 0.0, settings.rounds), pull=pull)
         return job
 
 

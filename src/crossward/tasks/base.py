@@ -65,6 +65,11 @@ class Task(ABC):
         """What the audit reads: high where a row fits well, and near Gaussian over runs."""
         return -(self.losses(predictions, truth) ** 0.25)
 
+    def signals(self, logits: Tensor, gain: Tensor, offset: Tensor, truth: Truth) -> Floats:
+        """`signal` of several runs on the same rows, from their logits [runs, rows, outputs]."""
+        predictions = self.predictions(logits.double() * gain[:, None] + offset[:, None])
+        return np.array([self.signal(own, truth) for own in predictions.numpy()])
+
     def log_likelihood(self, losses: Floats) -> Floats:
         return -losses
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_expit, ndtri, softmax
+import torch
 
 from crossward.arrays import Bools, Floats, Ints
 from crossward.site.attacks.references import sides
@@ -21,6 +22,12 @@ _NEWTON_STEPS = 6
 _CAUTION = 3.0
 # More than LiRA's, since the regression can add back what a noisy variance would only blur.
 _PRIOR_RUNS = 32
+
+
+class _Fit(NamedTuple):
+    loss: float
+    """On new cells: Akaike's, its penalty doubled for dependent cells."""
+    weights: Floats
 
 
 @dataclass(frozen=True)
@@ -60,74 +67,117 @@ def evidence(signal: Floats, member: Bools, block: int, difficulty: Floats) -> l
     spread = np.sqrt(variance)
     target = signal.reshape(-1, block, signal.shape[-1])
     z = (target - (inside.mean + outside.mean) / 2) / spread
-    relative = np.log(variance / variance.mean())
-    weights = (1, (inside.mean - outside.mean) / spread, difficulty, relative)
-    return [(z * weight).reshape(signal.shape) for weight in weights]
+    weights = (
+        (inside.mean - outside.mean) / spread,
+        difficulty,
+        np.log(variance / variance.mean()),
+    )
+    return [column.reshape(signal.shape) for column in (z, *(z * weight for weight in weights))]
 
 
 def normal_scores(scores: Floats) -> Floats:
     """The same order on a Gaussian scale, so that no tail hides what the order tells."""
-    _, position, counts = np.unique(scores, return_inverse=True, return_counts=True)
-    return ndtri((np.cumsum(counts) - counts / 2) / scores.size)[position].reshape(scores.shape)
+    order = scores.argsort(axis=None)
+    ordered = scores.take(order)
+    edges = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
+    ranks = torch.from_numpy((edges[:-1] + edges[1:]) / scores.size - 1)
+    normal = np.empty(scores.size, dtype=np.float32)
+    normal[order] = np.repeat(ranks.erfinv_().mul_(2**0.5).float().numpy(), np.diff(edges))
+    return normal.reshape(scores.shape)
 
 
-def combine(
+def combine(columns: Sequence[Floats], member: Bools, block: int, attacks: int = 0) -> Floats:
+    """One observer's scores, from all the columns."""
+    return combine_each(columns, [range(len(columns))], member, block, attacks, guided=False)[0]
+
+
+def combine_each(
     columns: Sequence[Floats],
+    seen: Sequence[Sequence[int]],
     member: Bools,
     block: int,
-    attacks: int = 0,
-    consensus: Floats | None = None,
+    attacks: int,
+    guided: bool = True,
 ) -> Floats:
-    """Each cell's log odds of membership, up to a constant.
+    """For each observer's `seen` columns, each cell's log odds of membership, up to a constant.
 
-    Several fits are weighted by their expected loss: a free one; one held close to `consensus`, a
-    score that needs no learning, for sites with few patients; and one for each of the first
-    `attacks` columns alone, for where one attack is almost perfect.
+    Several fits are weighted by their expected loss: a free one; if `guided`, one held close to
+    the observer's last column, a consensus that needs no learning, for sites with few patients;
+    and one for each of the first `attacks` columns alone, for where one attack is almost perfect.
     """
     runs, patients = member.shape
-    guided = consensus is not None
-    columns = [*columns, *([] if consensus is None else [consensus])]
-    table = np.stack([column.ravel() for column in columns], axis=1, dtype=np.float32)
-    table = np.nan_to_num(table, copy=False, posinf=0, neginf=0)
-    prior = np.zeros(len(columns))
-    prior[-1] = _CONSENSUS_WEIGHT * guided
-    tight = np.r_[np.full(len(columns) - 1, _TIGHT_RIDGE), _TIGHT_RIDGE / 10]
-    free = np.full(len(columns), _RIDGE)
-    choices = [(slice(None), free), *[(slice(None), tight)] * guided]
-    choices += [(slice(n, n + 1), free) for n in range(attacks)]
-    scores = np.zeros(runs * patients)
+    columns = [_finite(column) for column in columns]
+    scores = np.zeros((len(seen), runs * patients), dtype=np.float32)
     for learn, score in cross_fitting(runs, block, np.arange(patients)):
-        examples, cells = learn.cells(patients)[:_MOST_EXAMPLES], score.cells(patients)
-        if len(examples):
-            known, unseen = _standardised(table[examples], table[cells])
-            truth = member.ravel()[examples]
-            fits = [
-                _logistic(known[:, own], truth, prior[own], ridge[own]) for own, ridge in choices
-            ]
-            trust = softmax([-loss / _CAUTION for loss, _ in fits])
-            weights = np.zeros(len(columns), dtype=np.float32)
-            for (own, _), (_, fitted), share in zip(choices, fits, trust, strict=True):
-                weights[own] += share * fitted
-            scores[cells] = unseen @ weights
-    return scores.reshape(runs, patients)
+        examples = np.sort(learn.cells(patients)[:_MOST_EXAMPLES])
+        if not len(examples):
+            continue
+        known, truth = _gathered(columns, examples), member.take(examples)
+        centre = known.mean(1, keepdims=True)
+        known -= centre
+        spread = 4 * np.sqrt(np.vecdot(known, known) / len(examples))[:, None] + 1e-9
+        _tame(known, spread)
+        alone = [_logistic(known[n : n + 1], truth, np.zeros(1), _RIDGE) for n in range(attacks)]
+        weights = np.zeros((len(seen), len(columns)), dtype=np.float32)
+        for row, own in zip(weights, seen, strict=True):
+            row[own] = _weighted_fits(known[own], truth, alone, guided)
+        cells = score.cells(patients).reshape(-1, len(score.runs)).T.ravel()
+        for start in range(0, len(cells), _MOST_EXAMPLES):
+            part = cells[start : start + _MOST_EXAMPLES]
+            unseen = _gathered(columns, part)
+            unseen -= centre
+            scores[:, part] = weights @ _tame(unseen, spread)
+    return scores.reshape(len(seen), runs, patients)
 
 
-def _standardised(known: Floats, unseen: Floats) -> tuple[Floats, Floats]:
-    centre, spread = known.mean(0), 4 * known.std(0) + 1e-9
-    # One wild value must not decide the fit.
-    return np.arcsinh((known - centre) / spread) * 4, np.arcsinh((unseen - centre) / spread) * 4
+def _finite(column: Floats) -> Floats:
+    values = column.astype(np.float32, copy=False).ravel()
+    return values if np.isfinite(values).all() else np.nan_to_num(values, posinf=0, neginf=0)
 
 
-def _logistic(x: Floats, member: Bools, prior: Floats, ridge: Floats) -> tuple[float, Floats]:
-    """The loss on new cells (Akaike's, its penalty doubled for dependent cells), and weights."""
-    weights = prior.astype(np.float32)
-    base_rate = np.log((member.sum() + 1) / ((~member).sum() + 1)).astype(np.float32)
+def _gathered(columns: Sequence[Floats], cells: Ints) -> Floats:
+    table = np.empty((len(columns), len(cells)), dtype=np.float32)
+    for row, column in zip(table, columns, strict=True):
+        column.take(cells, out=row, mode="clip")
+    return table
+
+
+def _tame(centred: Floats, spread: Floats) -> Floats:
+    """In place. One wild value must not decide the fit."""
+    centred /= spread
+    np.arcsinh(centred, out=centred)
+    centred *= 4
+    return centred
+
+
+def _weighted_fits(x: Floats, member: Bools, alone: list[_Fit], guided: bool) -> Floats:
+    prior = np.zeros(len(x))
+    prior[-1] = _CONSENSUS_WEIGHT * guided
+    fits = [_logistic(x, member, prior, _RIDGE)]
+    if guided:
+        tight = np.r_[np.full(len(x) - 1, _TIGHT_RIDGE), _TIGHT_RIDGE / 10]
+        fits.append(_logistic(x, member, prior, tight))
+    fits += [_Fit(fit.loss, fit.weights * np.eye(len(x))[n]) for n, fit in enumerate(alone)]
+    losses = np.array([fit.loss for fit in fits])
+    trust = np.exp((losses.min() - losses) / _CAUTION)
+    return trust @ np.array([fit.weights for fit in fits]) / trust.sum()
+
+
+def _logistic(x: Floats, member: Bools, prior: Floats, ridge: Floats | float) -> _Fit:
+    """`x` is [columns, examples]."""
+    weights, ridges = prior.astype(np.float32), np.broadcast_to(ridge, len(x))
+    members = np.count_nonzero(member)
+    base_rate = np.float32(np.log((members + 1) / (len(member) - members + 1)))
+    sign = 2 * member.astype(np.float32) - 1
     for _ in range(_NEWTON_STEPS):
-        p = expit(x @ weights + base_rate)
-        inverse = np.linalg.inv((x.T * (p * (1 - p))) @ x + np.diag(ridge))
-        step = inverse @ (x.T @ (p - member) + ridge * (weights - prior))
+        # 2p - 1, for the probability p.
+        balance = np.tanh((weights @ x + base_rate) / 2)
+        weighted = x * np.sqrt(1 - balance**2)
+        inverse = np.linalg.inv(weighted @ weighted.T / 4 + np.diag(ridges))
+        step = inverse @ (x @ (balance - sign) / 2 + ridges * (weights - prior))
         weights -= step
         if np.abs(step).max() < 0.02:
             break
-    loss = -log_expit(np.where(member, 1, -1) * (x @ weights + base_rate)).sum()
-    return float(loss + 2 * (len(weights) - ridge @ inverse.diagonal())), weights
+    margin = sign * (weights @ x + base_rate)
+    loss = (np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0)).sum(dtype=float)
+    return _Fit(loss + 2 * (len(weights) - ridges @ inverse.diagonal()), weights)

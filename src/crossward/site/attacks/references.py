@@ -36,7 +36,7 @@ class Side:
         count = int(chosen[:, 0].sum()) // blocks * (blocks - 1)
         # Centred first, since sums of squares of large margins would cancel.
         centre = signal.mean(0)
-        centred = np.where(chosen, signal - centre, 0)
+        centred = (signal - centre) * chosen
         mean = sum_of_references(centred, block) / count
         squares = sum_of_references(centred**2, block) - count * mean**2
         return cls(mean + centre, np.maximum(squares, 0), count)

@@ -9,7 +9,7 @@ import numpy as np
 from crossward.arrays import Bools, Floats
 from crossward.audit.privacy import LIRA_BLOCKS
 from crossward.protocol.audit import NEGATIVE_CONTROL, POSITIVE_CONTROL, Observers, View
-from crossward.site.attacks.combining import EVIDENCE_COLUMNS, combine, evidence, normal_scores
+from crossward.site.attacks.combining import EVIDENCE_COLUMNS, combine_each, evidence, normal_scores
 from crossward.site.attacks.neighbours import Neighbours
 from crossward.site.attacks.references import exposure, lira, rmia, sum_of_references
 
@@ -37,29 +37,31 @@ class Suite:
 
     def scores(self, signals: Signals, observers: Observers) -> dict[View, Floats]:
         """`observers` names the traces that each sees beside the released model."""
-        simple = self._simple(signals)
-        difficulty = self._difficulty(signals.final)
+        simple, final = self._simple(signals), _single(signals.final)
+        difficulty = self._difficulty(final)
+        columns = [normal_scores(own) for own in simple.values()]
+        columns += [simple[attack] for attack in simple if attack != "loss"]
+        released, rmia_rank = [*range(len(columns))], columns[list(simple).index("rmia")]
 
-        def weigh(signal: Floats) -> list[Floats]:
-            return evidence(signal, self.member, self.block, difficulty)
+        def weigh(*parts: Floats) -> list[int]:
+            start = len(columns)
+            for part in parts:
+                columns.extend(evidence(part, self.member, self.block, difficulty))
+            return [*range(start, len(columns))]
 
         @cache
-        def of_trace(name: str) -> list[Floats]:
-            parts = signals.traces[name]
-            return [column for part in parts for column in weigh(self.neighbours.residuals(part))]
+        def of_trace(name: str) -> list[int]:
+            return weigh(*(self.neighbours.residuals(_single(p)) for p in signals.traces[name]))
 
-        released = [normal_scores(own) for own in simple.values()]
-        released += [simple[attack] for attack in simple if attack != "loss"]
-        final = weigh(signals.final) + weigh(self.neighbours.residuals(signals.final))
+        of_final, seen = weigh(final, self.neighbours.residuals(final)), []
+        for traces in observers.values():
+            own = of_final + [column for name in traces for column in of_trace(name)]
+            standardised = [columns[n] for n in own[::EVIDENCE_COLUMNS]]
+            seen.append([*released, *own, len(columns)])
+            columns.append(rmia_rank + sum(standardised) / len(standardised))
+        best = combine_each(columns, seen, self.member, self.block, len(simple))
         scores = {View("outsider", attack): own for attack, own in simple.items()}
-        for observer, traces in observers.items():
-            seen = final + [column for name in traces for column in of_trace(name)]
-            consensus = released[list(simple).index("rmia")] + np.mean(
-                seen[::EVIDENCE_COLUMNS], axis=0
-            )
-            best = combine(released + seen, self.member, self.block, len(simple), consensus)
-            scores[View(observer, "best")] = best
-        return scores
+        return scores | {View(o, "best"): own for o, own in zip(observers, best, strict=True)}
 
     def most_exposed(self, signals: Signals, traces: Sequence[str]) -> Bools:
         """Chosen on the odd blocks alone, and so to be scored on the even ones."""
@@ -92,3 +94,8 @@ class Suite:
     def _difficulty(self, final: Floats) -> Floats:
         """The references' mean signal: a patient who is hard to fit leaves a deeper mark."""
         return sum_of_references(final, self.block) / (len(final) - self.block)
+
+
+def _single(signal: Floats) -> Floats:
+    """The regression works in single precision, so its evidence may too."""
+    return signal.astype(np.float32, copy=False)
