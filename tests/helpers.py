@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
+import pytest
+import torch
 
 from crossward.data.load import load_cohort
 from crossward.models.build import build_architecture
@@ -18,6 +20,7 @@ from crossward.site.machine import Machine
 from crossward.training.course import Course
 from crossward.training.preprocessing import ExactPreprocessing, agree
 
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 COLUMNS = {"outcome": "y", "site": "site"}
 FIXED = {"rounds": 3, "learning_rate": 0.05, "weight_decay": 0.01, "audit_runs": 0}
 

@@ -5,12 +5,13 @@ import random
 import numpy as np
 import pytest
 import torch
-from helpers import COLUMNS, clinic, figure, follow_up
+from helpers import COLUMNS, clinic, figure, follow_up, needs_cuda
 from torch import nn
 
 import crossward
 from crossward.data.draft import draft_plan
 from crossward.data.load import load_cohort
+from crossward.models import cnn, single
 from crossward.models.architecture import Clip, Loss
 from crossward.models.custom import Custom
 from crossward.models.dense import Dense
@@ -61,13 +62,14 @@ def mlp(shape, outputs):
 
 
 @pytest.mark.parametrize("patient", [None, [1, 1, 2, 3, 3, 3, 4, 0]])
-@pytest.mark.parametrize("kind", ["dense", "custom"])
+@pytest.mark.parametrize("kind", ["dense", "custom", "mapped"])
 def test_clipping_equals_opacus_gradients_clipped_by_patient(kind, patient):
     from opacus import GradSampleModule
 
     torch.manual_seed(0)
     x, y, module = 3 * torch.randn(8, 4), torch.randint(3, (8,)), mlp(None, 3)
     architecture = Dense(list("abcd"), (6,), 3) if kind == "dense" else Custom(mlp, (4,), 3)
+    architecture.maps_rows = kind == "mapped"
     weights = {
         name: p.detach().clone()[None]
         for name, p in zip(architecture.trainable, module.parameters(), strict=True)
@@ -88,6 +90,32 @@ def test_clipping_equals_opacus_gradients_clipped_by_patient(kind, patient):
     torch.testing.assert_close(
         torch.cat([g.flatten() for g in ours]), expected, atol=1e-5, rtol=1e-4
     )
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize("rows_at_once", [3, 100])
+def test_a_cnns_batched_clipping_equals_one_patient_at_a_time(monkeypatch, device, rows_at_once):
+    monkeypatch.setattr(cnn, "has_bfloat16", lambda device: False)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    torch.manual_seed(0)
+    architecture = cnn.Cnn((8, 8, 1), 3, 0.0)
+    weights = {name: w[None].to(device) for name, w in architecture.initial(0).items()}
+    size = sum(w.numel() for w in weights.values())
+    monkeypatch.setitem(single._GRADIENT_FLOATS, device, rows_at_once * size)
+    owner = torch.tensor([1, 1, 2, 3, 3, 3, 3, 4, 5, 6, 0], device=device)
+    share = ((owner > 0) / torch.bincount(owner)[owner])[None, :, None]
+    loss = Loss(Classification(3), torch.eye(3)[torch.randint(3, (1, 11))].to(device), share)
+    x = torch.randn(1, 11, 8, 8, 1).to(device)
+    x[0, 8] = torch.nan
+
+    def clipped():
+        return architecture.gradients(weights, x, loss, [], Clip(0.5, owner[None]))
+
+    batched = clipped()
+    architecture.maps_rows = False
+    torch.testing.assert_close(batched, clipped(), atol=1e-5, rtol=1e-4)
+    # Five patients with finite gradients, each clipped to 0.5.
+    assert 0.3 < torch.nn.utils.get_total_norm(batched) <= 2.5
 
 
 def test_an_empty_batch_is_a_step_of_noise_over_the_expected_batch():

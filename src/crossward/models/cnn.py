@@ -32,6 +32,8 @@ class Cnn(Single):
     def __init__(self, image_shape: tuple[int, int, int], outputs: int, dropout: float) -> None:
         height, width, channels = image_shape
         self._dropout = dropout
+        # Under vmap, every row would get one mask.
+        self.maps_rows = not dropout
         self._map = (min(height // 4, _LARGEST_MAP), min(width // 4, _LARGEST_MAP))
         # Kernels are stored [out, height, width, in], which is channels-last.
         self._shapes = {
@@ -54,6 +56,10 @@ class Cnn(Single):
             ).float()
             weights[f"{name}.bias"] = torch.zeros(shape[0])
         return weights
+
+    def as_computed(self, name: str, weight: Tensor) -> Tensor:
+        halved = has_bfloat16(weight.device) and not name.startswith("out.")
+        return weight.bfloat16() if halved else weight
 
     def forward(self, weights: Weights, inputs: Tensor, streams: Streams | None) -> Tensor:
         def activate(values: Tensor) -> Tensor:

@@ -35,6 +35,8 @@ def _as_refusal(advice: str) -> Iterator[None]:
 class Custom(Single):
     # A module draws from torch's global generator, so runs take turns and share the cores.
     thread_safe = False
+    # It may branch on its values.
+    maps_rows = False
 
     def __init__(self, factory: Factory, input_shape: tuple[int, ...], outputs: int) -> None:
         self._factory, self._outputs = factory, outputs
