@@ -113,3 +113,17 @@ def test_help_does_not_import_torch(arguments):
     )
     assert "Usage" in done.stdout and "crossward.plan" in done.stderr
     assert "torch" not in done.stderr
+
+
+def test_a_plain_study_loads_no_library_that_it_does_not_use(tmp_path):
+    clinic().to_csv(tmp_path / "clinic.csv", index=False)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "crossward", *STUDY.split()],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "torch" in loaded
+    assert not loaded & {"clevercsv", "dp_accounting", "scipy.optimize", "scipy.stats", "sklearn"}

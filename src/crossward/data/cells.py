@@ -6,12 +6,14 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pyarrow
+import pyarrow.compute
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from crossward.data.fractions import compact_texts
 from crossward.data.table import Column
 
-_BYTES_AT_ONCE = 2**24
+_BYTES_AT_ONCE = 2**22
 _CELLS_AT_ONCE = 2**21
 
 
@@ -27,7 +29,6 @@ def split_cells(text: str, delimiter: str, width: int) -> list[Column]:
 
 def _by_arrow(text: str, delimiter: str, width: int) -> list[Column]:
     names = [str(position) for position in range(width)]
-    coded = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
     # Arrow's own pool would keep the memory that training needs.
     pool = pyarrow.system_memory_pool()
     table = pyarrow.csv.read_csv(
@@ -36,18 +37,19 @@ def _by_arrow(text: str, delimiter: str, width: int) -> list[Column]:
         pyarrow.csv.ParseOptions(
             delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, coded)),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
         memory_pool=pool,
     )
     # Taken off a list, so that each column's memory is freed as it is copied.
     remaining = table.columns
     del table
-    return [_column(remaining.pop(0).unify_dictionaries(pool)) for _ in names]
+    return [_column(remaining.pop(0), pool) for _ in names]
 
 
-def _column(cells: "pyarrow.ChunkedArray") -> Column:
-    values = cells.chunks[0].dictionary.to_numpy(zero_copy_only=False).tolist()
-    return Column(values, np.concatenate([chunk.indices.to_numpy() for chunk in cells.chunks]))
+def _column(cells: "pyarrow.ChunkedArray", pool: "pyarrow.MemoryPool") -> Column:
+    coded = pyarrow.compute.dictionary_encode(cells, memory_pool=pool).chunks
+    codes = np.concatenate([chunk.indices.to_numpy() for chunk in coded])
+    return Column(compact_texts(coded[0].dictionary), codes)
 
 
 def _by_pandas(text: str, delimiter: str, width: int) -> list[Column]:
@@ -78,4 +80,4 @@ def _factorised(cells: NDArray[np.object_]) -> Column:
 def _merged(parts: list[Column]) -> Column:
     whole = Column.joined(parts)
     distinct = _factorised(np.array(whole.values, dtype=object))
-    return Column(distinct.values, distinct.codes[whole.codes])
+    return Column(compact_texts(pyarrow.array(distinct.values)), distinct.codes[whole.codes])

@@ -1,6 +1,7 @@
 """Reads a column's texts as days since 1970, where they can mean only one day."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ _NAMED_MONTH = re.compile(
 _REMEDY = "Write its dates as YYYY-MM-DD, or name the column in --exclude or --categorical."
 
 
-def look_like_dates(texts: list[str]) -> Mask:
+def look_like_dates(texts: Sequence[str]) -> Mask:
     forms = (_YEAR_FIRST, _YEAR_LAST, _NAMED_MONTH)
     return np.array([any(form.fullmatch(text) for form in forms) for text in texts])
 

@@ -115,7 +115,7 @@ def _read(table: Table, name: str) -> _Reading:
     numbers, counts = read_numbers(table, name), column.counts()
     numeric = (counts > 0) & (~np.isnan(numbers.values) | numbers.unclear)
     others = np.flatnonzero((counts > 0) & ~numeric)
-    texts = [column.values[position] for position in others]
+    texts = [column.values[position] for position in others.tolist()]
     dated, text, measured = np.zeros((3, len(counts)), dtype=bool)
     dated[others] = look_like_dates(texts)
     text[others] = [bool(value) and value not in _DASHES for value in texts]

@@ -1,6 +1,7 @@
 """Picks the rows that a study can use, and accounts for the others, site by site."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def _having(tables: Sequence[Table], rows: Mask, name: str | None, setting: str)
     column = joined(tables, name)
     if setting != "site":
         # Among numbers a dash is a gap, but beside + it is a class.
-        values = {column.values[code] for code in np.flatnonzero(column.counts())}
+        values = set(compress(column.values, column.counts().tolist()))
         if sum(value[:1].isdigit() for value in values) > 1:
             column = column.respelled(lambda text: text if text.strip("-\u2013\u2014") else "")
     if not (rows & column.filled()).any():

@@ -21,7 +21,9 @@ def table_of_grid(
     aligned: bool = False,
 ) -> Table:
     """`widths` are the rows' numbers of cells. In an `aligned` grid no cell can have slipped."""
-    filled = sum((column.filled() for column in columns), np.zeros(len(lines), dtype=np.int64))
+    filled = np.zeros(len(lines), dtype=np.int64)
+    for column in columns:
+        filled += column.filled()
 
     # A title or a note fills few cells, and a header nearly all.
     top = int(np.argmax(filled > filled.max() / 2))
@@ -73,8 +75,9 @@ def _repeats_of(header: Sequence[str], columns: list[Column]) -> Mask:
     rows = np.arange(len(columns[0].codes))
     for name, column in zip(header, columns, strict=True):
         key, codes = name_key(name), column.codes[rows]
-        same = [code for code in pd.unique(codes).tolist() if name_key(column.values[code]) == key]
-        rows = rows[np.isin(codes, same)]
+        distinct = pd.unique(codes).tolist()
+        texts = list(column.values) if len(distinct) > len(column.values) / 10 else column.values
+        rows = rows[np.isin(codes, [code for code in distinct if name_key(texts[code]) == key])]
     return np.isin(np.arange(len(columns[0].codes)), rows)
 
 

@@ -16,7 +16,7 @@ from crossward.data.images.folders import IMAGE, image_files
 from crossward.data.images.pixels import IMAGE_SUFFIXES
 from crossward.data.problems import Problems
 from crossward.data.rules import blank_missing
-from crossward.data.spelling import listing, name_key, suggestion, value_or_blank
+from crossward.data.spelling import listing, name_key, suggestion
 from crossward.data.table import Table, table_of_frame
 from crossward.errors import Refusal
 from crossward.plan import Entry
@@ -93,7 +93,7 @@ def _features(table: Table, schema: Schema, missing: Sequence[str]) -> pd.DataFr
             hint = suggestion(name, spare, otherwise="Add it; its cells may be empty.")
             problems.add(f"{table.source} has no column '{name}', which the model takes. {hint}")
     with problems.gathered():
-        cleaned, _ = blank_missing(table.respelled(value_or_blank), missing)
+        cleaned, _ = blank_missing(table.cleaned(), missing)
         present = {name: kind for name, kind in kinds.items() if name in table.columns}
         features, *_ = read_features([cleaned], present)
     problems.refuse_if_any()

@@ -2,13 +2,16 @@
 
 import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward.data.fractions import Fractions
 from crossward.data.table import Mask, Table
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
@@ -45,6 +48,7 @@ def read_numbers(table: Table, name: str) -> Numbers:
     nowhere = np.zeros(len(texts), dtype=bool)
     if (plain := _plain_numbers(texts)) is not None:
         return Numbers(plain, nowhere, nowhere)
+    texts = list(texts)
     bare = [_bare(text) for text in texts]
     by_point, by_comma = (np.array([_number(text, mark) for text in bare]) for mark in ".,")
     if not np.isin(by_point[~np.isnan(by_point)], (0, 1)).all():
@@ -77,8 +81,21 @@ def round_step(size: float) -> float:
     return float(max((f * power for f in (2, 5) if f * power <= size), default=power))
 
 
-def _plain_numbers(texts: list[str]) -> NDArray[np.float64] | None:
+def _plain_numbers(texts: Sequence[str]) -> NDArray[np.float64] | None:
     """The fast way, for a column with nothing to settle."""
+    if not isinstance(texts, Fractions):
+        return _floats(list(texts))
+    # One of the plain texts that proves its point stands in for them all.
+    plain = (texts[position] for position in np.flatnonzero(texts.plain))
+    proof = next(filterfalse(_THOUSANDS_OR_DECIMAL.fullmatch, plain), None)
+    if proof is None or (others := _floats([*texts.others.values(), proof])) is None:
+        return None
+    numbers = texts.numbers.copy()
+    numbers[~texts.plain] = others[:-1]
+    return numbers
+
+
+def _floats(texts: list[str]) -> NDArray[np.float64] | None:
     # A file's column starts with its name.
     if texts and not _could_be_number(texts[0]):
         texts = ["", *texts[1:]]
@@ -106,7 +123,7 @@ def _number(text: str, mark: str) -> float:
     return np.inf if _INFINITE.fullmatch(text) else _BOOLEANS.get(text.casefold(), np.nan)
 
 
-def _decimal_marks(texts: list[str]) -> set[str]:
+def _decimal_marks(texts: Sequence[str]) -> set[str]:
     """The decimal marks that some text proves, by being a number with that mark alone."""
     return {
         mark

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -92,7 +93,7 @@ def _among(tables: Sequence[Table], name: str, listed: str, negated: bool) -> li
     for value in values:
         if value and not occurs(value):
             cells = Column.joined([table.columns[name] for table in tables])
-            choices = (cells.values[position] for position in np.flatnonzero(cells.counts()))
+            choices = compress(cells.values, cells.counts())
             raise Refusal(
                 f"--where: column '{name}' never holds '{value}'. "
                 + suggestion(value, filter(None, choices))

@@ -8,7 +8,7 @@ import pandas as pd
 from crossward.data.columns import given_names
 from crossward.data.files import read_file
 from crossward.data.problems import Problems
-from crossward.data.spelling import canonical, listing, natural_order, value_or_blank
+from crossward.data.spelling import canonical, listing, natural_order
 from crossward.data.table import Table, table_of_frame
 from crossward.errors import Refusal
 from crossward.plan import Plan
@@ -46,7 +46,7 @@ def read_tables(plan: Plan, frames: Frames | None) -> list[tuple[str, Table]]:
 
     found.sort(key=lambda pair: natural_order(pair[0]))
     spellings = [name for _, table in reversed(found) for name in table.columns]
-    return [(site, t.spelled_like(spellings).respelled(value_or_blank)) for site, t in found]
+    return [(site, t.spelled_like(spellings).cleaned()) for site, t in found]
 
 
 def _tables_of_file(path: Path, names: Sequence[str], plan: Plan) -> list[tuple[str, Table]]:

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crossward.data.spelling import name_key, tidy
+from crossward.data.fractions import Fractions, compact_floats
+from crossward.data.spelling import name_key, tidy, value_or_blank
 from crossward.errors import Finding, Refusal, refuse_if_any
 
 Mask = NDArray[np.bool_]
@@ -22,7 +23,7 @@ _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 
 @dataclass(frozen=True)
 class Column:
-    values: list[str]
+    values: Sequence[str]
     """The texts of the whole column. Some may be in no row that remains."""
     codes: NDArray[np.int32]
     """Each row's position in `values`."""
@@ -32,7 +33,11 @@ class Column:
         # As they are, objects 1 and True would be one value, and float32's 0.1 would gain digits.
         as_text = cells.dtype == object or str(cells.dtype).lower() in ("float16", "float32")
         codes, distinct = pd.factorize(cells.astype(str) if as_text else cells)
-        values = [*distinct.astype(str).tolist(), ""]
+        values: Sequence[str]
+        if cells.dtype.kind == "f":
+            values = compact_floats(distinct)
+        else:
+            values = [*distinct.astype(str).tolist(), ""]
         return cls(values, (codes % len(values)).astype(np.int32))
 
     @classmethod
@@ -52,15 +57,26 @@ class Column:
     def respelled(self, spell: Callable[[str], str]) -> Self:
         return replace(self, values=[spell(value) for value in self.values])
 
+    def cleaned(self) -> Self:
+        """Tidy, and blank where a word means missing."""
+        if not isinstance(self.values, Fractions):
+            return self.respelled(value_or_blank)
+        others = {at: value_or_blank(text) for at, text in self.values.others.items()}
+        return replace(self, values=replace(self.values, others=others))
+
     def filled(self) -> Mask:
-        filled = np.fromiter(map(bool, map(str.strip, self.values)), bool, len(self.values))
+        if isinstance(self.values, Fractions):
+            filled = self.values.plain
+            filled[~filled] = _filled(self.values.others.values())
+        else:
+            filled = _filled(self.values)
         return np.ones(len(self.codes), dtype=bool) if filled.all() else filled.take(self.codes)
 
     def take(self, rows: Mask) -> Self:
         return replace(self, codes=self.codes[rows])
 
     def texts(self) -> NDArray[np.object_]:
-        return np.array(self.values, dtype=object)[self.codes]
+        return np.array(list(self.values), dtype=object)[self.codes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +112,8 @@ class Table:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, places=self.places[rows])
 
-    def respelled(self, spell: Callable[[str], str]) -> Self:
-        columns = {name: column.respelled(spell) for name, column in self.columns.items()}
+    def cleaned(self) -> Self:
+        columns = {name: column.cleaned() for name, column in self.columns.items()}
         return replace(self, columns=columns)
 
     def spelled_like(self, names: Iterable[str]) -> Self:
@@ -112,6 +128,10 @@ class Table:
             if not filled.all():
                 filled |= column.filled()
         return self.take(filled)
+
+
+def _filled(texts: Iterable[str]) -> Mask:
+    return np.fromiter(map(bool, map(str.strip, texts)), bool)
 
 
 def joined(tables: Sequence[Table], name: str) -> Column:

@@ -9,9 +9,10 @@ import numpy as np
 
 from crossward.data.columns import roles
 from crossward.data.dates import look_like_dates
+from crossward.data.fractions import Fractions
 from crossward.data.labels import number_patients
 from crossward.data.spelling import listing
-from crossward.data.table import Table, joined
+from crossward.data.table import Column, Table, joined
 from crossward.errors import Finding, refuse_if_any
 from crossward.plan import Plan
 
@@ -81,6 +82,8 @@ def repeats(name: str) -> str:
 
 
 def _identifier(tables: Sequence[Table], name: str) -> Identifier | None:
+    if _mostly_fractions([table.columns[name] for table in tables]):
+        return None
     column = joined(tables, name)
     if len(column.values) < _FEWEST_VALUES:
         return None
@@ -111,6 +114,19 @@ def _identifier(tables: Sequence[Table], name: str) -> Identifier | None:
         if not groups_rows and distinct < 0.9 * rows:
             return None
     return Identifier(name, groups_rows and bool(number_patients(column).max() + 1 < rows))
+
+
+def _mostly_fractions(columns: list[Column]) -> bool:
+    """What `_identifier` would find of a column of measurements, without spelling them out."""
+    fractions, others = 0, 0
+    for column in columns:
+        if not isinstance(column.values, Fractions):
+            return False
+        used, plain = column.counts() > 0, column.values.plain
+        # Tables may share values, so only the most in any one are sure to be distinct.
+        fractions = max(fractions, int(np.count_nonzero(column.values.numbers[used & plain] % 1)))
+        others += int((used & ~plain).sum())
+    return fractions > others
 
 
 def _counts_rows(texts: list[str]) -> bool:

@@ -17,7 +17,7 @@ from crossward.data.files import require_file
 from crossward.data.images.settings import OUTCOME, settings_without_meaning
 from crossward.data.outcome import read_outcome
 from crossward.data.simulate import simulate_sites
-from crossward.data.spelling import listing, value_or_blank
+from crossward.data.spelling import listing
 from crossward.data.table import Column
 from crossward.errors import Refusal, refuse_if_any
 from crossward.plan import Plan
@@ -148,7 +148,7 @@ def _labels(arrays: NpzFile, images_key: str, count: int, path: Path) -> Column:
             f"{path}: '{key}' has shape {labels.shape} for {count:,} images. Give one class for "
             "each image; one-hot and multi-label outcomes are not read."
         )
-    column = Column.of(pd.Series(labels.ravel().astype(str))).respelled(value_or_blank)
+    column = Column.of(pd.Series(labels.ravel().astype(str))).cleaned()
     if not (filled := column.filled()).all():
         raise Refusal(f"{path}: '{key}' has no label at position {filled.argmin()}. Add it.")
     return column
