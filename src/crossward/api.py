@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -15,6 +15,9 @@ from crossward.plan import Plan
 from crossward.progress import Listener, Progress, silent
 from crossward.resolve import resolve
 from crossward.results import Results
+
+if TYPE_CHECKING:
+    from crossward.runtime.spreading import Workers
 
 Data = str | Path | Sequence[str | Path] | pd.DataFrame | Mapping[str, pd.DataFrame] | Plan
 
@@ -58,25 +61,39 @@ def _are_paths(data: object) -> bool:
 
 
 def simulate(cohort: Cohort, progress: Progress, factory: Any = None) -> Results:
-    """Runs the cohort's plan with every site on this machine."""
+    """Runs the cohort's plan with every site simulated: here, or on the plan's cluster."""
     plan = resolve(cohort)
+    if not plan.scheduler:
+        return _simulate(cohort, plan, progress, factory, None)
 
+    from crossward.runtime.cluster import connect
+
+    with connect(plan.scheduler) as cluster:
+        cluster.send(cohort, plan, factory)
+        return _simulate(cohort, plan, progress, factory, cluster)
+
+
+def _simulate(
+    cohort: Cohort, plan: Plan, progress: Progress, factory: Any, workers: "Workers | None"
+) -> Results:
     # Imported late: a refusal should not wait for torch.
     from crossward.dp.tradeoff import tradeoff_table
     from crossward.engine import run_study
     from crossward.runtime.simulated import SimulatedSites
+    from crossward.runtime.spreading import Spreading
     from crossward.site.machine import Machine
+    from crossward.training.fitting import in_place
+
+    def run(own: Plan, machine: Machine, stretch: Progress) -> Results:
+        sites = SimulatedSites(cohort, own, machine, factory)
+        fitter = Spreading(workers, sites) if workers else in_place
+        return run_study(own, sites, stretch, factory, fitter)
 
     plans = {f"epsilon {e}": plan.changed(epsilon=() if e == "inf" else e) for e in plan.epsilon}
     stretches = progress.divide(dict.fromkeys(plans, 1.0)) if len(plans) > 1 else {}
     with Machine(plan.jobs, plan.device) as machine:
         first, *others = [
-            run_study(
-                own,
-                SimulatedSites(cohort, own, machine, factory),
-                stretches.get(name, progress),
-                factory,
-            )
+            run(own, machine, stretches.get(name, progress))
             for name, own in (plans or {"": plan}).items()
         ]
     tradeoff = tradeoff_table([first, *others]) if others else first.tradeoff

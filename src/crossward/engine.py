@@ -10,103 +10,77 @@ from crossward.analyses.findings import result_findings
 from crossward.audit.privacy import Audit, distinct_observers
 from crossward.dp.guarantee import add_guarantee
 from crossward.dp.intercept import recalibrated
-from crossward.dp.preprocessing import NoisyPreprocessing
-from crossward.errors import Finding, Refusal
 from crossward.evaluation.utility import Evaluation
-from crossward.models.build import build_architecture
 from crossward.models.custom import Factory
 from crossward.models.saved import SavedModel
 from crossward.plan import Plan
 from crossward.progress import Progress
 from crossward.protocol.audit import Attack, Observers, Scope, View
-from crossward.protocol.describe import Adopt, Describe, Profile
+from crossward.protocol.describe import Profile
 from crossward.protocol.runs import Models
 from crossward.protocol.sites import Sites
 from crossward.protocol.train import Forget
 from crossward.results import Results
-from crossward.schema import Schema
-from crossward.schemes import SCHEMES
 from crossward.training import release
+from crossward.training.agenda import Agenda
 from crossward.training.course import Course
-from crossward.training.fitting import Agenda, fit
-from crossward.training.preprocessing import ExactPreprocessing, Preprocessing, agree
+from crossward.training.fitted import Fitted
+from crossward.training.fitting import Fitter, in_place
+from crossward.training.opening import Opening
 
 Row = tuple[object, ...]
 
 
 def run_study(
-    plan: Plan, sites: Sites, progress: Progress, factory: Factory | None = None
+    plan: Plan,
+    sites: Sites,
+    progress: Progress,
+    factory: Factory | None = None,
+    fitter: Fitter = in_place,
 ) -> Results:
     """`plan` has its defaults filled in."""
-    study = _Study(plan, sites, factory)
-    costs: dict[str, float] = {name: float(SCHEMES[name].passes) for name in plan.schemes or ()}
+    opening = Opening(plan, sites, factory)
+    study = _Study(plan, sites, opening)
+    courses = {str(name): opening.course(name) for name in plan.schemes or ()}
+    costs = {name: float(course.scheme.passes) for name, course in courses.items()}
+    # Every fit is ordered before any is awaited, so that a cluster has work meanwhile.
+    pending = {name: fitter(course, Agenda.whole(course)) for name, course in courses.items()}
+    tables: dict[str, tuple[str, variations.Table]] = {}
     if plan.sweep:
         costs["sweep"] = variations.SWEEP_COST
-    if plan.sites and "pooled" in costs and not plan.epsilon:
+        sweep = variations.sweep(opening.course("fedavg"), study.evaluation, fitter)
+        tables["sweep"] = "sweep", sweep
+    if plan.sites and "pooled" in courses and not plan.epsilon:
         costs["learning curve"] = variations.LEARNING_COST
-    for name, stretch in progress.divide(costs).items():
-        if name == "sweep":
-            study.tables["sweep"] = variations.sweep(
-                study.course("fedavg"), study.evaluation, stretch
-            )
-        elif name == "learning curve":
-            curve = variations.learning_curve(study.course("pooled"), study.evaluation, stretch)
-            study.tables["learning"] = curve
+        curve = variations.learning_curve(courses["pooled"], study.evaluation, fitter)
+        tables["learning curve"] = "learning", curve
+    for activity, stretch in progress.divide(costs).items():
+        if activity in courses:
+            study.add_scheme(courses[activity], pending[activity](stretch))
         else:
-            study.add_scheme(name, stretch)
+            name, table = tables[activity]
+            study.tables[name] = table(stretch)
     return study.results()
 
 
 class _Study:
-    def __init__(self, plan: Plan, sites: Sites, factory: Factory | None) -> None:
+    def __init__(self, plan: Plan, sites: Sites, opening: Opening) -> None:
         self._plan, self._sites = plan, sites
-        descriptions = [sites.ask(site, Describe()) for site in range(len(sites.names))]
-        self._censuses = [description.census for description in descriptions]
-        sizes = [census.patients or 0 for census in self._censuses]
-        self._shown = [site for site, size in enumerate(sizes) if size]
-        if not self._shown:
-            raise Refusal(
-                f"No site has {plan.min_cell} patients, so no figure could be shown. Check --site: "
-                "it should name each row's hospital, not its patient."
-            )
-        self._largest = tuple(
-            sorted(range(len(sizes)), key=lambda site: -sizes[site])[: 0 if sites.masked else 2]
-        )
-        schema = agree([description.schema for description in descriptions], plan.min_cell)
-        self._schema = schema = Schema(**schema.model_dump(exclude={"frozen"}), frozen=plan.frozen)
-        self._architecture = build_architecture(plan, schema, factory)
-        subgroups = {
-            name: tuple(
-                dict.fromkeys(level for own in descriptions for level in own.subgroups[name])
-            )
-            for name in descriptions[0].subgroups
-        }
-        sites.sum(Adopt(schema, subgroups))
-
-        overlap = sum(own.overlap * n for own, n in zip(descriptions, sizes, strict=True)) / sum(
-            sizes
-        )
-        self.evaluation = Evaluation(sites, plan, schema, subgroups, overlap)
+        self._censuses, self._shown = opening.censuses, opening.shown
+        self._schema = schema = opening.schema
+        subgroups = opening.subgroups
+        self.evaluation = Evaluation(sites, plan, schema, subgroups, opening.overlap)
         scopes = [Scope("class", schema.classes)] if schema.classes else []
         scopes += [Scope("subgroup", levels, name) for name, levels in subgroups.items() if levels]
         self._audit = Audit(sites, plan, scopes)
-        self._findings: list[Finding] = []
-        self._preprocessing: Preprocessing = ExactPreprocessing(sites, plan, schema)
-        if plan.epsilon:
-            self._preprocessing = NoisyPreprocessing(plan, schema, descriptions)
-            self._findings += self._preprocessing.findings()
+        self._findings = list(opening.findings)
         self._models: dict[str, SavedModel] = {}
         self._history: list[Row] = []
         self._settings: list[Row] = []
         self.tables: dict[str, pd.DataFrame] = {}
 
-    def course(self, name: str) -> Course:
-        shared = (self._sites, self._plan, self._schema, self._architecture, self._preprocessing)
-        return Course(name, SCHEMES[name], *shared, self._largest)
-
-    def add_scheme(self, name: str, progress: Progress) -> None:
-        plan, sites, course = self._plan, self._sites, self.course(name)
-        fitted = fit(course, Agenda.whole(course), progress)
+    def add_scheme(self, course: Course, fitted: Fitted) -> None:
+        plan, sites, name = self._plan, self._sites, course.name
         if plan.epsilon:
             fitted = fitted.with_models(recalibrated(sites, name, fitted.models))
         self.evaluation.add(name, fitted.models)
@@ -118,7 +92,7 @@ class _Study:
             release.deliver(course, fitted)
         if not (sites.real and fitted.models.kept):
             self._models[name] = release.final_model(course, fitted, self._shown)
-        self._history += [(name, *row) for row in fitted.history]
+        self._history += [(name, *row) for row in fitted.history(course)]
         self._settings += release.final_settings(course, fitted, self._shown)
         self._findings += release.divergence(course, fitted)
         sites.sum(Forget(name))

@@ -1,11 +1,12 @@
 """Every setting of a study: one validated model, from flags, keywords or TOML."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 import tomli_w
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from crossward.errors import Refusal
 
@@ -47,6 +48,15 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
+def _address(value: str) -> str:
+    """Dask's other transports include one that probes an outside address to find its own."""
+    parts = re.fullmatch(r"(tcp://|tls://)?((?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5})", value)
+    if not parts:
+        raise ValueError("Give HOST:PORT, tcp://HOST:PORT or tls://HOST:PORT")
+    return (parts[1] or "tcp://") + parts[2]
+
+
+Address = Annotated[str, AfterValidator(_address)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(_split_commas)]
 Rules = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
@@ -205,6 +215,13 @@ class Plan(BaseModel):
 
     jobs: int | None = _setting(None, "Machine", "Cores to use; all if left out.", ge=1)
     device: Literal["auto", "cpu", "cuda"] = _setting("auto", "Machine", "auto, cpu or cuda.")
+    # Not dumped while empty, since a consortium's agreement is known by the hash of its dump.
+    scheduler: Address | None = _setting(
+        None,
+        "Machine",
+        "Train on the Dask cluster at this address. Its workers get all the data.",
+        exclude_if=lambda address: address is None,
+    )
 
     @classmethod
     def of(cls, **settings: Any) -> Self:
@@ -263,7 +280,8 @@ class Plan(BaseModel):
         return self.of(**{**defaults, **self.model_dump(exclude_none=True), **required})
 
     def to_toml(self) -> str:
-        settings = self.model_dump(mode="json", exclude_none=True, exclude={"jobs", "device"})
+        machine = {"jobs", "device", "scheduler"}
+        settings = self.model_dump(mode="json", exclude_none=True, exclude=machine)
         settings["data"] = [str(file.resolve()) for file in self.data]
         if self.pretrained:
             settings["pretrained"] = str(self.pretrained.resolve())
@@ -295,4 +313,5 @@ def _explain(problem: Any) -> str:
     name = str(problem["loc"][0])
     if problem["type"] == "extra_forbidden":
         return f"'{name}' is not a setting. `crossward study --help` lists them."
-    return f"{flag(name)} cannot be {problem['input']!r}. {problem['msg']}."
+    reason = problem["msg"].removeprefix("Value error, ")
+    return f"{flag(name)} cannot be {problem['input']!r}. {reason}."

@@ -23,6 +23,10 @@ def simulated_secret(seed: int, site: int) -> int:
     return key(seed, "secret", site)
 
 
+def fresh_secret() -> int:
+    return secrets.randbits(256)
+
+
 class Entropy:
     """Streams that nobody else can predict: ChaCha20, keyed from the operating system.
 
@@ -30,7 +34,7 @@ class Entropy:
     """
 
     def __init__(self, secret: int | None = None) -> None:
-        self._secret = (secrets.randbits(256) if secret is None else secret).to_bytes(32)
+        self._secret = (fresh_secret() if secret is None else secret).to_bytes(32)
         self._drawn = 0
 
     def stream(self) -> np.random.Generator:

@@ -7,7 +7,8 @@ import crossward
 from crossward.progress import Progress
 from crossward.protocol.runs import Settings, Split, Subset
 from crossward.protocol.train import Differences
-from crossward.training.fitting import Agenda, fit
+from crossward.training.agenda import Agenda
+from crossward.training.fitting import fit
 from crossward.training.tuning import beats_by_a_standard_error, tune
 
 
@@ -70,7 +71,7 @@ def test_patients_outside_a_run_do_not_shape_its_model(scheme, split):
         weights = {name: tensor[n] for name, tensor in fitted.models.members[0].items()}
         used = fitted.models.scaling.scale[n] != 0
         weights["0.weight"] = weights["0.weight"][:, used]
-        return training, fitted.stack.runs[n].settings, weights, course.schema
+        return training, fitted.runs[n].settings, weights, course.schema
 
     frame = clinic()
     training, settings, weights, schema = fitted_on(frame)

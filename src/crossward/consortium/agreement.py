@@ -108,3 +108,5 @@ def only_simulated(plan: Plan) -> Iterator[str]:
         yield "Across real sites, every epsilon is really spent. Give one value."
     if plan.sweep:
         yield "--sweep runs only in a simulated study. Leave it out."
+    if plan.scheduler:
+        yield "--scheduler sends all records to a cluster, which real sites never do. Leave it out."

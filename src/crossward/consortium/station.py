@@ -33,7 +33,9 @@ class Station:
         self._site = [member.id for member in agreement.roster].index(identity.id)
         self._masks = Masks(identity.private_key, [member.key for member in agreement.roster])
         secrets = [draws.secret * (n == self._site) for n in range(len(agreement.roster))]
-        self._host = Host(cohort, agreement.plan, secrets, machine, entropy=draws.entropy)
+        self._host = Host(
+            cohort, agreement.plan, secrets, machine, entropy=draws.entropy, real=True
+        )
         self._deliveries = Deliveries(folder, self._host, cohort, agreement, self._site)
         self._begun = folder.begun
         self._journal = Journal(folder.study / "journal.sqlite")

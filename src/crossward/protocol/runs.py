@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
+import numpy as np
 import torch
 
 from crossward.arrays import Floats, Ints
@@ -132,10 +133,45 @@ class Models:
         shares = None if self.shares is None else self.shares[[run]]
         return Models([self.subsets[run]], self.scaling.take([run]), members, shares)
 
+    @classmethod
+    def joined(cls, stacks: Sequence["Models"]) -> "Models":
+        """Stacks of one scheme, end to end."""
+        shares = [own.shares for own in stacks if own.shares is not None]
+        slots, held = [], 0
+        for own in stacks:
+            if own.slots is not None:
+                slots.append(own.slots + held)
+                held += len(next(iter(own.members[0].values())))
+        return Models(
+            [subset for own in stacks for subset in own.subsets],
+            Scaling(**joined([vars(own.scaling) for own in stacks])),
+            [joined(each) for each in zip(*(own.members for own in stacks), strict=True)],
+            np.concatenate(shares) if shares else None,
+            stacks[0].kept,
+            np.concatenate(slots) if slots else None,
+        )
+
+    def arranged(self, subsets: list[Subset]) -> "Models":
+        """The same models, in the order of `subsets`."""
+        places = {subset: n for n, subset in enumerate(self.subsets)}
+        order = [places[subset] for subset in subsets]
+        return Models(
+            subsets,
+            self.scaling.take(order),
+            [take(own, order) for own in self.members] if self.slots is None else self.members,
+            None if self.shares is None else self.shares[order],
+            self.kept,
+            None if self.slots is None else self.slots[order],
+        )
+
 
 def take(weights: Weights, runs: Sequence[int] | Ints) -> Weights:
     index = torch.as_tensor(runs, dtype=torch.long)
     return {name: tensor[index] for name, tensor in weights.items()}
+
+
+def joined(stacks: Sequence[Weights]) -> Weights:
+    return {name: torch.cat([stack[name] for stack in stacks]) for name in stacks[0]}
 
 
 def first(weights: Weights, runs: int) -> Weights:

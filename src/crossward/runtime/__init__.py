@@ -1,1 +1,1 @@
-"""Implementations of `Sites`."""
+"""Simulated `Sites`, and the ways to fit their schemes in other processes."""

@@ -1,10 +1,12 @@
 """Answers the closed list of requests for the sites whose rows are in this process."""
 
+import hashlib
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from crossward.arrays import Ints
+from crossward.codec import encode
 from crossward.data.cohort import Cohort
 from crossward.evaluation.metrics import metrics_for
 from crossward.models.build import build_architecture
@@ -18,10 +20,12 @@ from crossward.protocol.private import Residuals, Spent
 from crossward.protocol.runs import Models, Scaling, Subset
 from crossward.protocol.sites import Request
 from crossward.protocol.train import Contrast, Deliver, Forget, Mark, Release, Train, Validate
+from crossward.randomness import Entropy
 from crossward.schema import Schema
 from crossward.site.auditing import Auditing
 from crossward.site.deriving import Deriving
 from crossward.site.describing import Tallies, describe
+from crossward.site.holdings import Holdings
 from crossward.site.inputs import make_inputs
 from crossward.site.keeping import Keeping
 from crossward.site.machine import Machine
@@ -33,6 +37,7 @@ from crossward.site.records import Asked, Records
 from crossward.site.scoring import Scoring
 from crossward.site.statistics import Statistics
 from crossward.site.subgroups import Subgroups
+from crossward.site.tracing import Traces
 from crossward.site.trainer import Trainer
 from crossward.site.training import Training
 from crossward.site.validating import Validating
@@ -51,10 +56,13 @@ class Host:
         machine: Machine,
         factory: Factory | None = None,
         entropy: int | None = None,
+        real: bool = False,
     ) -> None:
+        """Under DP, hosts with the same `entropy` draw the same splits and noisy descriptions."""
         self._plan, self._machine, self._factory = plan, machine, factory
-        self._records = Records(cohort, secrets, plan, entropy)
+        self._records = Records(cohort, secrets, plan, entropy, real)
         self._private = Private(self._records, plan) if plan.epsilon else None
+        self._ledgers = self._private.ledgers if self._private else []
 
     def answer(self, request: Request[Any], asked: Asked) -> Any:
         match request:
@@ -136,6 +144,39 @@ class Host:
     def hides_events(self, site: int) -> bool:
         return self._records.census(self._scoring.evaluated((site,))).events is None
 
+    def holdings(self, name: str, models: Models) -> Holdings:
+        """Of the scheme just fitted: the attack uses its traces up."""
+        traces = self._auditing.traces
+        return Holdings(
+            self._keeping.resolve(models) if models.kept else None,
+            [(site, trace) for site, own in traces.items() for trace in own.portable()],
+            [(site, ledger.page(name)) for site, ledger in enumerate(self._ledgers)],
+        )
+
+    def absorb(self, name: str, holdings: Holdings) -> None:
+        """Leaves the host as if it had fitted the scheme itself."""
+        for site, page in holdings.pages:
+            self._ledgers[site].absorb(page)
+        if holdings.kept:
+            self._keeping.absorb(name, holdings.kept)
+        for site, trace in holdings.traces:
+            empty = Traces(self._plan.audit_runs or 0, trace.sums.shape[-1])
+            self._auditing.traces.setdefault(site, empty).absorb(trace)
+
+    def wipe(self, name: str) -> None:
+        """Leaves a replica as if it had never fitted the scheme, but for the noise drawn."""
+        self.answer(Forget(name), ())
+        self._auditing.traces.clear()
+        for ledger in self._ledgers:
+            ledger.strike(name)
+
+    def fingerprint(self) -> str:
+        """Of all that a replica works out for itself before training, and must have alike."""
+        private, sites = self._private, range(len(self._records.site_rows))
+        noisy = [private.describe(site) for site in sites] if private else []
+        drawn = encode([self._schema, self._records.patients.keys.view("int64"), noisy])
+        return hashlib.sha256(drawn).hexdigest()
+
     def _resolve(self, models: Models) -> Models:
         scaling = self._scaling(models.subsets, models.scaling)
         return self._keeping.resolve(replace(models, scaling=scaling))
@@ -150,6 +191,9 @@ class Host:
 
     def _adopt(self, request: Adopt) -> None:
         records, machine, plan, schema = self._records, self._machine, self._plan, request.schema
+        if not records.real:
+            # Replicas shared every draw so far. No two may share the noise of training.
+            records.entropy = Entropy()
         task = task_for(schema)
         architecture = build_architecture(plan, schema, self._factory)
         inputs = make_inputs(records.cohort.features, plan, schema, machine)

@@ -86,6 +86,12 @@ class Keeping:
         slots[tuple(np.array(list(kept.slots)).T)] = list(kept.slots.values())
         return replace(models, members=[kept.weights], slots=slots)
 
+    def absorb(self, name: str, models: Models) -> None:
+        """Keeps resolved models that finished training elsewhere."""
+        assert models.slots is not None
+        slots = {(run, site): int(slot) for (run, site), slot in np.ndenumerate(models.slots)}
+        self._kept[name] = _Kept(slots, models.members[0], {}, {})
+
     def _begin(self, request: Train, places: list[Place]) -> _Kept:
         assert request.weights
         runs = [run for run, _ in places]

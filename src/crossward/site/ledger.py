@@ -38,3 +38,27 @@ class Ledger(BaseModel):
         if before.intercepts:
             raise Overspent(f"a second intercept for {scheme} ({run}) would exceed the budget")
         self.models[scheme][run] = replace(before, intercepts=1)
+
+    def page(self, scheme: str) -> "Ledger":
+        """A copy of one scheme's entries."""
+        return Ledger(
+            budget=self.budget,
+            models={name: dict(runs) for name, runs in self.models.items() if name == scheme},
+            allowed={name: epochs for name, epochs in self.allowed.items() if name == scheme},
+        )
+
+    def absorb(self, page: "Ledger") -> None:
+        """Books training that was done elsewhere. No run may be booked twice."""
+        for scheme, runs in page.models.items():
+            allowed = self.allowed.setdefault(scheme, page.allowed[scheme])
+            booked = self.models.setdefault(scheme, {})
+            if (page.budget, page.allowed[scheme]) != (self.budget, allowed):
+                raise Overspent(f"{scheme} was trained under another budget")
+            if twice := sorted(booked.keys() & runs.keys()):
+                raise Overspent(f"a second training of {scheme} ({twice[0]}) exceeds the budget")
+            booked |= runs
+
+    def strike(self, scheme: str) -> None:
+        """Only for a replica, whose entries are booked by the ledger that absorbs them."""
+        self.models.pop(scheme, None)
+        self.allowed.pop(scheme, None)

@@ -32,12 +32,12 @@ class Patients:
         self._home = cohort.site[first_rows]
         self.outcome = pd.Series(cohort.outcome).groupby(cohort.patient).max().to_numpy()
         """The stratum of a patient with several rows: for a binary outcome, any event."""
-        self._keys = np.empty(len(first_rows), dtype=np.uint64)
+        self.keys = np.empty(len(first_rows), dtype=np.uint64)
         for site, secret in enumerate(secrets):
             own = self._home == site
             # Under DP, draws from a known seed would shift with every patient before them.
             draws = entropy.stream() if plan.epsilon else stream(secret, "patients")
-            self._keys[own] = draws.integers(2**64, size=own.sum(), dtype=np.uint64)
+            self.keys[own] = draws.integers(2**64, size=own.sum(), dtype=np.uint64)
 
         self.fold = np.empty(len(first_rows), dtype=np.int64)
         """-1 for a patient who is never evaluated."""
@@ -46,7 +46,7 @@ class Patients:
         self.fold[order] = _positions(order, self._home) % parts
         if plan.epsilon:
             # Stratifying would let one patient move others in or out of the released model.
-            self.fold[:] = scramble(self._keys, key("folds")) % parts
+            self.fold[:] = scramble(self.keys, key("folds")) % parts
         if folds == 1:
             tested = self.fold == 0 if cohort.test is None else cohort.test[first_rows]
             self.fold = np.where(tested, 0, -1)
@@ -62,7 +62,7 @@ class Patients:
             training = ~held_out
         elif split.kind == "half":
             block, run = divmod(split.index, self.block)
-            left_out_of = scramble(self._keys, key("coins", block)) % self.block
+            left_out_of = scramble(self.keys, key("coins", block)) % self.block
             training = self.trainable & (left_out_of != run)
         elif split.kind == "without":
             training = self.trainable.copy()
@@ -70,7 +70,7 @@ class Patients:
         else:
             training = self.trainable | (split.kind == "everyone")
         if split.fraction < 1:
-            training = training & (scramble(self._keys, key("fraction")) / 2.0**64 < split.fraction)
+            training = training & (scramble(self.keys, key("fraction")) / 2.0**64 < split.fraction)
         if not split.tuning:
             return training, held_out
         # Counted among the run's own patients, so that no other patient can shift it.
@@ -86,4 +86,4 @@ class Patients:
 
     def _order(self, purpose: str) -> Ints:
         """By site, then outcome, then at random."""
-        return np.lexsort((scramble(self._keys, key(purpose)), self.outcome, self._home))
+        return np.lexsort((scramble(self.keys, key(purpose)), self.outcome, self._home))

@@ -24,12 +24,17 @@ NO_ROWS = np.empty(0, dtype=np.int32)
 
 class Records:
     def __init__(
-        self, cohort: Cohort, secrets: list[int], plan: Plan, entropy: int | None = None
+        self,
+        cohort: Cohort,
+        secrets: list[int],
+        plan: Plan,
+        entropy: int | None = None,
+        real: bool = False,
     ) -> None:
         assert plan.folds
         self.cohort = cohort
         self.entropy = Entropy(entropy)
-        self.real = entropy is not None
+        self.real = real
         self.secrets = secrets
         self.folds = plan.folds
         self.min_cell = plan.min_cell

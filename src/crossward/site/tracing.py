@@ -1,11 +1,23 @@
 """Signals of the models that pass during training. They are summed; no model is kept."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
-from crossward.arrays import Floats, ratio
+from crossward.arrays import Floats, Ints, ratio
 from crossward.protocol.audit import PHASES
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One kind of signal at one site, for the runs that were observed."""
+
+    kind: str
+    runs: Ints
+    sums: Floats
+    """[phases, runs, rows]."""
+    counts: Floats
 
 
 class Traces:
@@ -18,6 +30,17 @@ class Traces:
     def add(self, kind: str, phase: int, run: int, signal: Floats) -> None:
         self._sums[kind][phase, run] += signal
         self._counts[kind][phase, run] += 1
+
+    def portable(self) -> list[Trace]:
+        observed = {kind: np.flatnonzero(n.any((0, 2))) for kind, n in self._counts.items()}
+        return [
+            Trace(kind, runs, self._sums[kind][:, runs], self._counts[kind][:, runs])
+            for kind, runs in observed.items()
+        ]
+
+    def absorb(self, trace: Trace) -> None:
+        self._sums[trace.kind][:, trace.runs] += trace.sums
+        self._counts[trace.kind][:, trace.runs] += trace.counts
 
     def read(self, trace: str) -> list[Floats]:
         """[runs, rows] signals. `KIND step` is the change from `before`, for each phase."""

@@ -1,14 +1,16 @@
 """Losses round by round."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from crossward.arrays import Bools
+import numpy as np
+
+from crossward.arrays import Bools, Floats
 from crossward.protocol.runs import Models
 from crossward.protocol.train import Losses, Validate
 from crossward.training.course import Course
 
 HistoryRow = tuple[int, str, float]
+_METRICS = ("train_loss", "val_loss", "val_accuracy")
 
 
 @dataclass
@@ -27,14 +29,24 @@ class Curves:
         self.held_out.append(self.course.sites.sum(request))
         self.training.append(self.course.sites.sum(Validate(models, self.shown, "training")))
 
-    def history(self, runs: list[int]) -> Iterator[HistoryRow]:
-        """Each round's figures over all rows of the given runs."""
-        for n, (training, held_out) in enumerate(zip(self.training, self.held_out, strict=True), 1):
-            for metric, total, rows in (
-                ("train_loss", training.loss, training.rows),
-                ("val_loss", held_out.loss, held_out.rows),
-                ("val_accuracy", held_out.correct, held_out.rows),
-            ):
-                applies = metric != "val_accuracy" or self.course.schema.task == "classification"
-                if applies and rows[runs].sum() >= self.course.plan.min_cell:
-                    yield n, metric, float(total[runs].sum() / rows[runs].sum())
+    def sums(self, runs: list[int]) -> Floats:
+        """[rounds, metrics, total and rows], over all rows of the given runs."""
+        sums = np.zeros((len(self.held_out), len(_METRICS), 2))
+        for own, training, held_out in zip(sums, self.training, self.held_out, strict=True):
+            by_run = [
+                (training.loss, training.rows),
+                (held_out.loss, held_out.rows),
+                (held_out.correct, held_out.rows),
+            ]
+            own[:] = np.array(by_run)[:, :, runs].sum(2)
+        return sums
+
+
+def history(course: Course, sums: Floats) -> list[HistoryRow]:
+    return [
+        (round, metric, float(total / rows))
+        for round, own in enumerate(sums, 1)
+        for metric, (total, rows) in zip(_METRICS, own, strict=True)
+        if rows >= course.plan.min_cell
+        and (metric != "val_accuracy" or course.schema.task == "classification")
+    ]

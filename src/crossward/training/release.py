@@ -1,27 +1,23 @@
 """What a study keeps of a fitted scheme: its final model, its settings, and what went wrong."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-import torch
 
 from crossward.errors import Finding
 from crossward.models.saved import SavedModel
 from crossward.protocol.evaluate import Baseline
-from crossward.protocol.runs import Models, Scaling, Weights
+from crossward.protocol.runs import Models
 from crossward.protocol.train import Deliver, Release
 from crossward.training.course import Course
-from crossward.training.fitting import Fitted
+from crossward.training.fitted import Fitted
 
 SETTINGS = ["scheme", "site", "learning_rate", "weight_decay", "rounds", "optimiser"]
 
 
 def _run_at(fitted: Fitted, site: int) -> int:
     return fitted.final[site if len(fitted.final) > 1 else 0]
-
-
-def _joined(stacks: list[Weights]) -> Weights:
-    return {name: torch.cat([stack[name] for stack in stacks]) for name in stacks[0]}
 
 
 def deliver(course: Course, fitted: Fitted) -> None:
@@ -37,8 +33,7 @@ def final_model(course: Course, fitted: Fitted, shown: list[int]) -> SavedModel:
     stack, sites = fitted.models, course.sites
     if stack.kept:
         own = [sites.ask(site, Release(stack, _run_at(fitted, site))) for site in shown]
-        scaling = Scaling(**_joined([vars(each.scaling) for each in own]))
-        models = Models([], scaling, [_joined([each.members[0] for each in own])])
+        models = replace(Models.joined(own), subsets=[])
     else:
         models = stack.only(fitted.final[0])
     baselines = {
@@ -53,10 +48,10 @@ def final_model(course: Course, fitted: Fitted, shown: list[int]) -> SavedModel:
 def final_settings(
     course: Course, fitted: Fitted, shown: list[int]
 ) -> Iterator[tuple[object, ...]]:
-    for run in (fitted.stack.runs[n] for n in fitted.final):
+    for run in (fitted.runs[n] for n in fitted.final):
         site, settings = run.subset.site, run.settings
         if site < 0 or site in shown:
-            rounds = settings.rounds if course.scheme.optimisers else fitted.stack.steps_taken
+            rounds = settings.rounds if course.scheme.optimisers else fitted.steps_taken
             name = course.sites.names[site] if site >= 0 else ""
             yield (
                 course.name,
@@ -69,14 +64,14 @@ def final_settings(
 
 
 def divergence(course: Course, fitted: Fitted) -> Iterator[Finding]:
-    failures = fitted.stack.failures
+    failures = fitted.failures
     if failures:
         sites = np.unique(np.concatenate(list(failures.values())))
         yield Finding(
             "diverged",
             f"{course.name} diverged at {', '.join(course.sites.names[site] for site in sites)}: "
             f"training gave values that are huge or not finite in {len(failures)} of "
-            f"{len(fitted.stack.runs)} runs, which keep their last good model. "
+            f"{len(fitted.runs)} runs, which keep their last good model. "
             "Try a lower --learning-rate.",
             course.name,
         )

@@ -9,7 +9,7 @@ from crossward.progress import Progress
 from crossward.protocol.runs import Models, Run, Settings, Split, Subset
 from crossward.protocol.train import Contrast, Differences, Forget, Mark
 from crossward.training.course import Course
-from crossward.training.curves import Curves, HistoryRow
+from crossward.training.curves import Curves, HistoryRow, history
 
 # With fewer, the standard error is itself noise.
 _FEWEST_VALIDATION_PATIENTS = 10
@@ -65,7 +65,7 @@ def tune(
         rounds = int(best_round[trial]) if won and stops else settings.rounds
         runs.append(Run(subset, replace(settings, rounds=rounds)))
     course.sites.sum(Forget(course.name))
-    return Tuned(runs, list(curves.history([trial for trial in chosen if is_shown[trial]])))
+    return Tuned(runs, history(course, curves.sums([trial for trial in chosen if is_shown[trial]])))
 
 
 def _wins(course: Course, incumbents: Ints, challengers: Ints, best_loss: Floats) -> Bools:
