@@ -41,9 +41,10 @@ def connect(address: str) -> Iterator["Cluster"]:
         _knock(address)
         client = distributed.Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
     except Exception as error:  # Another service's reply can fail in any way.
+        cause = str(error) or type(error).__name__
         raise Refusal(
-            f"No Dask scheduler answers at {address} ({error or type(error).__name__}). Check "
-            "--scheduler, or leave it out to run on this machine."
+            f"No Dask scheduler answers at {address} ({cause}). Check --scheduler, or leave it "
+            "out to run on this machine."
         ) from None
     cluster = Cluster(client, address)
     try:
