@@ -93,7 +93,8 @@ def _left_out(schema: Schema, hessian: Floats) -> dict[int, str]:
         elif rest[n, n] <= _COLLINEAR * hessian[n, n]:
             notes[n] = "collinear with the terms above it"
         else:
-            rest -= np.outer(rest[n], rest[n]) / rest[n, n]
+            later = slice((n + 1) % len(rest), None)
+            rest[later, later] -= np.outer(rest[n, later], rest[n, later]) / rest[n, n]
     return notes
 
 

@@ -20,6 +20,8 @@ from crossward.report.palette import INK, MUTED, RULE
 
 WIDTH = 3.9
 """Inches, as are all margins."""
+# Where Matplotlib would put the label, after measuring every tick's text to find out.
+_BELOW_TICKS = 18.5 / 72
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -76,14 +78,19 @@ def new_axes(height: float, left: float) -> Axes:
     bottom, top, right = 0.48, 0.08, 0.22
     whole = height + bottom + top
     figure = Figure(figsize=(WIDTH, whole))
-    return figure.add_axes(
+    axes = figure.add_axes(
         (left / WIDTH, bottom / whole, 1 - (left + right) / WIDTH, height / whole)
     )
+    axes.xaxis.set_label_coords(0.5, -_BELOW_TICKS / height)
+    return axes
 
 
 def as_svg(axes: Axes, description: str) -> Markup:
     figure, buffer = axes.figure, io.StringIO()
     assert isinstance(figure, Figure)
+    if not axes.get_ylabel():
+        # Otherwise the ticks are measured to place a label that is not there.
+        axes.yaxis.set_label_coords(0, 0.5)
     # Markers and clips are named by a hash, and panels on one page must not share names.
     with matplotlib.rc_context({"svg.hashsalt": description}):
         figure.savefig(buffer, format="svg", transparent=True)
