@@ -97,9 +97,10 @@ def main() -> None:
     probes = Probes(clock, options.float32)
     clock.watch_imports(probes.fit)
     folder = options.receipt.parent
+    clock.watch_forks(folder)
     qualities = [study(work, seed, folder / f"seed-{seed}") for seed in range(work.seeds)]
     probes.check()
-    Receipt(clock.seconds, qualities).write(options.receipt)
+    Receipt(clock.with_slowest_fork(folder), qualities).write(options.receipt)
 
 
 if __name__ == "__main__":

@@ -79,15 +79,17 @@ def _simulate(
     # Imported late: a refusal should not wait for torch.
     from crossward.dp.tradeoff import tradeoff_table
     from crossward.engine import run_study
+    from crossward.runtime.forks import local_fitter
     from crossward.runtime.simulated import SimulatedSites
     from crossward.runtime.spreading import Spreading
     from crossward.site.machine import Machine
-    from crossward.training.fitting import in_place
 
     def run(own: Plan, machine: Machine, stretch: Progress) -> Results:
         sites = SimulatedSites(cohort, own, machine, factory)
-        fitter = Spreading(workers, sites) if workers else in_place
-        return run_study(own, sites, stretch, factory, fitter)
+        if workers:
+            return run_study(own, sites, stretch, factory, Spreading(workers, sites))
+        with local_fitter(sites, len(cohort.site), machine) as fitter:
+            return run_study(own, sites, stretch, factory, fitter)
 
     plans = {f"epsilon {e}": plan.changed(epsilon=() if e == "inf" else e) for e in plan.epsilon}
     stretches = progress.divide(dict.fromkeys(plans, 1.0)) if len(plans) > 1 else {}

@@ -45,7 +45,9 @@ def encode(value: Any) -> bytes:
             tensor = (
                 torch.from_numpy(np.array(node, order="C")) if is_numpy else torch.as_tensor(node)
             )
-            tensors[str(len(tensors))] = tensor.clone(memory_format=torch.contiguous_format)
+            tensors[str(len(tensors))] = tensor.to(
+                "cpu", copy=True, memory_format=torch.contiguous_format
+            )
             return {"numpy" if is_numpy else "torch": str(len(tensors) - 1)}
         # Every JSON object is a tag, so no user's name can pass for one.
         if isinstance(node, dict):

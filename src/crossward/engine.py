@@ -43,23 +43,23 @@ def run_study(
     study = _Study(plan, sites, opening)
     courses = {str(name): opening.course(name) for name in plan.schemes or ()}
     costs = {name: float(course.scheme.passes) for name, course in courses.items()}
-    # Every fit is ordered before any is awaited, so that a cluster has work meanwhile.
-    pending = {name: fitter(course, Agenda.whole(course)) for name, course in courses.items()}
-    tables: dict[str, tuple[str, variations.Table]] = {}
     if plan.sweep:
         costs["sweep"] = variations.SWEEP_COST
-        sweep = variations.sweep(opening.course("fedavg"), study.evaluation, fitter)
-        tables["sweep"] = "sweep", sweep
     if plan.sites and "pooled" in courses and not plan.epsilon:
         costs["learning curve"] = variations.LEARNING_COST
-        curve = variations.learning_curve(courses["pooled"], study.evaluation, fitter)
-        tables["learning curve"] = "learning", curve
-    for activity, stretch in progress.divide(costs).items():
-        if activity in courses:
-            study.add_scheme(courses[activity], pending[activity](stretch))
-        else:
-            name, table = tables[activity]
-            study.tables[name] = table(stretch)
+    stretches = progress.divide(costs)
+    # Every fit is ordered before any is awaited, so that other processes have work meanwhile.
+    fits = {name: fitter(own, Agenda.whole(own), stretches[name]) for name, own in courses.items()}
+    tables: dict[str, variations.Table] = {}
+    if stretch := stretches.get("sweep"):
+        fedavg = opening.course("fedavg")
+        tables["sweep"] = variations.sweep(fedavg, study.evaluation, fitter, stretch)
+    if stretch := stretches.get("learning curve"):
+        pooled = courses["pooled"]
+        tables["learning"] = variations.learning_curve(pooled, study.evaluation, fitter, stretch)
+    for name, fitted in fits.items():
+        study.add_scheme(courses[name], fitted())
+    study.tables |= {name: table() for name, table in tables.items()}
     return study.results()
 
 

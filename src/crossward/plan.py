@@ -241,6 +241,11 @@ class Plan(BaseModel):
         version = settings.pop("format", FORMAT_VERSION)
         if version != FORMAT_VERSION:
             raise Refusal(f"{path} is a plan of format {version}: upgrade Crossward to read it.")
+        if "scheduler" in settings:
+            raise Refusal(
+                f"{path} names a scheduler, to which all rows would be sent. Take that line out, "
+                "and pass --scheduler if the cluster is your own."
+            )
         plan = cls.of(**settings)
         beside = {
             "data": [path.parent / file for file in plan.data],

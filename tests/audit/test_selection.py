@@ -26,7 +26,7 @@ def most_exposed(random, runs, patients, memory=0.0):
     """Who is chosen, and their AUC on the runs that the choice did not see."""
     member = coins(random, runs, patients)
     suite, seen = suite_of(random, member), as_signals(signals(random, member, memory))
-    chosen = suite.most_exposed(seen, ())
+    chosen = suite.most_exposed(seen, OUTSIDER)["outsider"]
     cells = np.ix_(np.arange(runs) // 2 % 2 == 0, chosen)
     return chosen, figures(suite.scores(seen, OUTSIDER)[BEST][cells], member[cells])["auc"]
 
@@ -80,7 +80,9 @@ def test_the_choice_of_the_most_exposed_ignores_the_runs_that_score_them():
     member = coins(random, 8, 200)
     suite, signal = suite_of(random, member), signals(random, member)
     changed = signal + (np.arange(8) // 2 % 2 == 0)[:, None] * signals(random, member)
-    before, after = (suite.most_exposed(as_signals(own), ()) for own in (signal, changed))
+    before, after = (
+        suite.most_exposed(as_signals(own), OUTSIDER)["outsider"] for own in (signal, changed)
+    )
     np.testing.assert_array_equal(before, after)
 
 

@@ -30,8 +30,6 @@ from crossward.training.fitting import fit
 from crossward.training.opening import Opening
 
 NEVER_DIALLED = "127.0.0.1:1"
-# Cox's intercept has no gradient but rounding, which Adam scales up to whole steps.
-WITHOUT_ADAM = {"optimiser": "sgd", "schemes": "alone,pooled,ensemble,cyclic,fedavg,newton"}
 PRIVATE = {**SMALL, "epsilon": 3, "rounds": 2, "batch_size": 128}
 
 
@@ -46,7 +44,7 @@ class Replicas:
     def count(self):
         return 3
 
-    def submit(self, order, rank):
+    def submit(self, order, rank, listener):
         replica, reply = next(self._turns), Future()
         if replica is self.replicas[0]:
             replica.fill(order)
@@ -92,7 +90,7 @@ def slow(*values):
         (clinic(), {"schemes": "all", "rounds": 2, "site_dropout": 0.2, "leave_site_out": True}),
         slow(clinic(), {"schemes": "all", "subgroups": "ward"}),
         (clinic(classes=3), {**FIXED, "model": "mlp", "dropout": 0.2, "audit_runs": 4}),
-        (follow_up(), {"rounds": 2, "time": "days", "horizon": 20, **WITHOUT_ADAM}),
+        (follow_up(), {"rounds": 2, "time": "days", "horizon": 20}),
         (clinic().assign(y=lambda rows: rows["age"] + rows["y"]), {"rounds": 2, "folds": 1}),
         (clinic(), {**FIXED, "audit_released": True, "audit_runs": 10, "schemes": "alone,fedavg"}),
         (clinic(), {**FIXED, "model": with_dropout, "schemes": "alone,fedavg", "audit_runs": 4}),

@@ -59,3 +59,9 @@ def test_real_sites_refuse_it():
     plan = crossward.Plan.of(scheduler="127.0.0.1:1")
     with pytest.raises(crossward.Refusal, match="--scheduler sends all records"):
         Agreement.draw_up(plan, Outline.of_plan(plan), [])
+
+
+def test_a_plan_from_someone_else_cannot_name_a_scheduler(tmp_path):
+    (tmp_path / "plan.toml").write_text('scheduler = "127.0.0.1:1"')
+    with pytest.raises(crossward.Refusal, match="names a scheduler"):
+        crossward.study(tmp_path / "plan.toml")

@@ -169,6 +169,8 @@ def test_dropout_gradient_equals_autograd():
     seen = []
 
     class SumOfLogits:
+        has_intercept = True
+
         def slope(self, logits, targets, share):
             seen.append(logits)
             return torch.ones_like(logits)

@@ -23,48 +23,48 @@ LEARNING_COST = sum(_FRACTIONS) * 0.6
 """In schemes, roughly."""
 
 
-Table = Callable[[Progress], pd.DataFrame]
+Table = Callable[[], pd.DataFrame]
 """A table whose fits are under way, or still to do."""
 
 
-def sweep(course: Course, evaluation: Evaluation, fitter: Fitter) -> Table:
+def sweep(course: Course, evaluation: Evaluation, fitter: Fitter, progress: Progress) -> Table:
     """Bogdanova et al.'s question: what does more local work a round cost, and save?"""
     grid = {f"E {e}, B {b}": (e, b) for e in _LOCAL_EPOCHS for b in _BATCH_SIZES}
+    stretches = progress.divide({label: e / b for label, (e, b) in grid.items()})
     pending = {
         label: fitter(
             replace(course, plan=course.plan.changed(local_epochs=epochs, batch_size=batch)),
             Agenda.folds_only(course.plan),
+            stretches[label],
         )
         for label, (epochs, batch) in grid.items()
     }
     model_bytes = sum(tensor.nbytes for tensor in course.architecture.initial(0).values())
 
-    def row(label: str, progress: Progress) -> tuple[object, ...]:
-        fitted = pending[label](progress)
+    def row(label: str) -> tuple[object, ...]:
+        fitted = pending[label]()
         rounds = fitted.runs[fitted.final[0]].settings.rounds
         losses = {metric: value for n, metric, value in fitted.history(course) if n == rounds}
         overfitting = losses.get("val_loss", float("nan")) - losses.get("train_loss", float("nan"))
         sent = 2 * rounds * len(course.sites.names) * model_bytes
         return *grid[label], *_figure(course, fitted, evaluation), overfitting, rounds, sent
 
-    def table(progress: Progress) -> pd.DataFrame:
-        stretches = progress.divide({label: e / b for label, (e, b) in grid.items()})
-        columns = ["local_epochs", "batch_size", *_FIGURE, "overfitting", "rounds", "bytes_sent"]
-        return pd.DataFrame([row(*stretch) for stretch in stretches.items()], columns=columns)
-
-    return table
+    columns = ["local_epochs", "batch_size", *_FIGURE, "overfitting", "rounds", "bytes_sent"]
+    return lambda: pd.DataFrame([row(label) for label in grid], columns=columns)
 
 
-def learning_curve(course: Course, evaluation: Evaluation, fitter: Fitter) -> Table:
+def learning_curve(
+    course: Course, evaluation: Evaluation, fitter: Fitter, progress: Progress
+) -> Table:
     """What more patients of the same kind are worth."""
-    pending = [fitter(course, Agenda.folds_only(course.plan, share)) for share in _FRACTIONS]
+    stretches = progress.divide({f"{fraction:.0%}": fraction for fraction in _FRACTIONS})
+    pending = {
+        fraction: fitter(course, Agenda.folds_only(course.plan, fraction), stretch)
+        for fraction, stretch in zip(_FRACTIONS, stretches.values(), strict=True)
+    }
 
-    def table(progress: Progress) -> pd.DataFrame:
-        stretches = progress.divide({f"{fraction:.0%}": fraction for fraction in _FRACTIONS})
-        rows = [
-            (fraction, *_figure(course, own(stretch), evaluation))
-            for fraction, own, stretch in zip(_FRACTIONS, pending, stretches.values(), strict=True)
-        ]
+    def table() -> pd.DataFrame:
+        rows = [(share, *_figure(course, own(), evaluation)) for share, own in pending.items()]
         return pd.DataFrame(
             [*rows, (1.0, *evaluation.headline(course.name))], columns=["fraction", *_FIGURE]
         )

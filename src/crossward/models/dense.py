@@ -81,12 +81,15 @@ class Dense:
             factors = (clip.bound / _norms(errors, activations, clip.patient)).clamp_(max=1)
             errors = [error * factors.nan_to_num_(0) for error in errors]
         gradients: list[Tensor] = []
-        for error, activation, (matrix, _) in zip(errors, activations, self._layers, strict=True):
+        for error, activation, (name, _) in zip(errors, activations, self._layers, strict=True):
             # Laid out as the matrix is.
-            if weights[matrix].stride(-1) == 1:
+            if weights[name].stride(-1) == 1:
                 gradients += product(error.mT, activation), error.sum(1)
             else:
                 gradients += product(activation.mT, error).mT, error.sum(1)
+        if not loss.task.has_intercept:
+            # It is rounding alone, which Adam would scale up to whole steps.
+            gradients[-1].zero_()
         if isinstance(inputs, Coded):
             gradients[0] = _with_coded_gradient(gradients[0], errors[0], inputs)
         return gradients

@@ -22,7 +22,8 @@ def fresh_state(weights: Weights, trainable: Sequence[str]) -> Weights:
     state = {
         moment + name: torch.zeros_like(weights[name]) for moment in MOMENTS for name in trainable
     }
-    return {**state, "steps": torch.zeros(len(weights[trainable[0]]), dtype=torch.long)}
+    like = weights[trainable[0]]
+    return {**state, "steps": like.new_zeros(len(like), dtype=torch.long)}
 
 
 class Sgd:

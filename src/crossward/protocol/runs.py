@@ -110,7 +110,7 @@ class Scaling:
         return type(self)(**first(vars(self), runs))
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(**{name: tensor.to(device) for name, tensor in vars(self).items()})
+        return type(self)(**moved(vars(self), device))
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class Models:
     def only(self, run: int, site: int = 0) -> "Models":
         """One run as a stack of one: the site's own model of it, where sites have their own."""
         slot = run if self.slots is None else int(self.slots[run, site])
-        members = [take(member, [slot]) for member in self.members]
+        members = [moved(take(member, [slot]), "cpu") for member in self.members]
         shares = None if self.shares is None else self.shares[[run]]
         return Models([self.subsets[run]], self.scaling.take([run]), members, shares)
 
@@ -168,6 +168,10 @@ class Models:
 def take(weights: Weights, runs: Sequence[int] | Ints) -> Weights:
     index = torch.as_tensor(runs, dtype=torch.long)
     return {name: tensor[index] for name, tensor in weights.items()}
+
+
+def moved(weights: Weights, device: torch.device | str) -> Weights:
+    return {name: tensor.to(device) for name, tensor in weights.items()}
 
 
 def joined(stacks: Sequence[Weights]) -> Weights:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from crossward.data.cohort import Cohort
 from crossward.errors import Refusal, refuse_if_any
 from crossward.plan import Plan
+from crossward.progress import Listener
 from crossward.runtime.build import BUILD
 
 try:
@@ -113,7 +114,7 @@ class Cluster:
         with self._as_refusals():
             return len(self._client.nthreads())
 
-    def submit(self, order: bytes, rank: int) -> Future[bytes]:
+    def submit(self, order: bytes, rank: int, listener: Listener) -> Future[bytes]:
         with self._as_refusals():
             task = self._client.submit(fill, self._depot, BUILD, order, pure=False, priority=-rank)
         self._tasks.add(task)

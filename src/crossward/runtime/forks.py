@@ -7,8 +7,9 @@ import math
 import multiprocessing
 import signal
 import sys
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -21,16 +22,35 @@ from crossward.errors import Refusal
 from crossward.plan import MOST_ROUNDS, Plan
 from crossward.progress import Listener, Progress
 from crossward.runtime.replica import Order, fill
+from crossward.runtime.simulated import SimulatedSites
+from crossward.runtime.spreading import Spreading
 from crossward.schemes import SCHEMES
 from crossward.site.host import Host
 from crossward.site.machine import Machine, settle_in
+from crossward.training.agenda import Agenda
 from crossward.training.course import Course
+from crossward.training.fitting import Fitter, Pending, in_place
 
 # Rows, times the passes over them. Below this, a study is over before forking has paid.
 _WORTH_FORKING = 2 * 10**6
 
 
-def forking_pays(plan: Plan, rows: int, machine: Machine) -> bool:
+@contextmanager
+def local_fitter(sites: SimulatedSites, rows: int, machine: Machine) -> Iterator[Fitter]:
+    started: list[Spreading] = []
+
+    def forked(course: Course, agenda: Agenda, progress: Progress) -> Pending:
+        # Not before now: the copies must have adopted the schema.
+        if not started:
+            forks = running.enter_context(Forks(sites.host, course, machine.cores))
+            started.append(Spreading(forks, sites))
+        return started[0](course, agenda, progress)
+
+    with ExitStack() as running:
+        yield forked if _forking_pays(sites.plan, rows, machine) else in_place
+
+
+def _forking_pays(plan: Plan, rows: int, machine: Machine) -> bool:
     """Elsewhere than on Linux, system libraries do not survive a fork."""
     runs = (plan.folds or 0) + (plan.audit_runs or 0)
     passes = len(plan.schemes or ()) * runs * (plan.rounds or MOST_ROUNDS["table"])
@@ -38,6 +58,7 @@ def forking_pays(plan: Plan, rows: int, machine: Machine) -> bool:
         sys.platform == "linux"
         and not multiprocessing.current_process().daemon
         and machine.cores > 1
+        and plan.schemes != ("newton",)
         and (plan.model in ("linear", "mlp") or plan.frozen)
         and rows * passes * plan.local_epochs >= _WORTH_FORKING
     )

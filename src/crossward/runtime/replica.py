@@ -17,8 +17,10 @@ from crossward.plan import Plan
 from crossward.progress import Progress
 from crossward.runtime.portable import Portable
 from crossward.runtime.simulated import SimulatedSites
+from crossward.site.host import Host
 from crossward.site.machine import Machine
 from crossward.training.agenda import Agenda
+from crossward.training.course import Course
 from crossward.training.fitting import fit
 from crossward.training.opening import Opening
 
@@ -60,6 +62,15 @@ class Order:
     agenda: Agenda
 
 
+def fill(order: Order, host: Host, course: Course, progress: Progress) -> bytes:
+    """An encoded `Portable`. No order leaves a mark on the next."""
+    try:
+        fitted = fit(replace(course, plan=order.plan), order.agenda, progress)
+        return Portable.of(host, order.scheme, fitted).to_bytes()
+    finally:
+        host.wipe(order.scheme)
+
+
 class Replica:
     def __init__(self, consignment: Consignment, cores: int) -> None:
         self._consignment, self._cores = consignment, cores
@@ -68,19 +79,13 @@ class Replica:
         self._closed = False
 
     def fill(self, message: bytes) -> bytes:
-        """An encoded `Order` to an encoded `Portable`. No order leaves a mark on the next."""
         order: Order = typed(decode(message), Order)
         with _TURN:
             self._stop_if_closed()
             if order.original != self._original:
                 self._copy(order.original)
-            host, course = self._sites.host, self._opening.course(order.scheme)
-            try:
-                progress = Progress(self._stop_if_closed)
-                fitted = fit(replace(course, plan=order.plan), order.agenda, progress)
-                return Portable.of(host, order.scheme, fitted).to_bytes()
-            finally:
-                host.wipe(order.scheme)
+            course = self._opening.course(order.scheme)
+            return fill(order, self._sites.host, course, Progress(self._stop_if_closed))
 
     def close(self) -> None:
         """A parcel under way is dropped at the end of its round."""

@@ -1,13 +1,13 @@
 """Cuts each fit into parcels, has workers fit them, and joins what they send back."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
-from typing import Protocol
+from statistics import fmean
+from typing import Protocol, TypeVar
 
 from crossward.codec import encode
-from crossward.progress import Progress
+from crossward.progress import Listener, Progress
 from crossward.runtime.portable import Portable
 from crossward.runtime.replica import Order, Original
 from crossward.runtime.simulated import SimulatedSites
@@ -16,14 +16,18 @@ from crossward.training.course import Course
 from crossward.training.fitted import Fitted
 from crossward.training.fitting import Pending, foregone_choice
 
+Result = TypeVar("Result")
+_SECONDS_BETWEEN_NEWS = 0.25
+
 
 class Workers(Protocol):
-    """Processes that each hold a `Replica`."""
+    """Processes that each hold a copy of the simulated sites."""
 
-    def count(self) -> int: ...
+    def count(self) -> int:
+        """How many should share one fit."""
 
-    def submit(self, order: bytes, rank: int) -> Future[bytes]:
-        """`Replica.fill`, lowest rank first. An order may be filled twice; one reply is read."""
+    def submit(self, order: bytes, rank: int, listener: Listener) -> Future[bytes]:
+        """`replica.fill`, lowest rank first. An order may be filled twice; one reply is read."""
 
 
 class Spreading:
@@ -31,42 +35,59 @@ class Spreading:
 
     def __init__(self, workers: Workers, sites: SimulatedSites) -> None:
         self._workers, self._sites = workers, sites
-        self._ranks = count()
+        self._fits: list[tuple[Progress, list[float]]] = []
+        """Each fit's stretch of the study, and how far its parcels are."""
 
-    def __call__(self, course: Course, agenda: Agenda) -> Pending:
-        rank, original = next(self._ranks), self._original
+    def __call__(self, course: Course, agenda: Agenda, progress: Progress) -> Pending:
+        rank, original = len(self._fits), self._original
+        foregone = foregone_choice(course, agenda.final) if agenda.repeats else []
+        first, later = agenda.parcels(course, self._workers.count(), foregone)
+        done = [0.0] * (len(first) + len(later))
+        self._fits.append((progress, done))
 
-        def submit(parcel: Agenda) -> Future[bytes]:
+        def submit(n: int, parcel: Agenda) -> Future[bytes]:
+            def note(activity: str, fraction: float) -> None:
+                done[n] = fraction
+
             order = Order(original, course.name, course.plan, parcel)
-            return self._workers.submit(encode(order), rank)
+            reply = self._workers.submit(encode(order), rank, note)
+            reply.add_done_callback(lambda _: note("", 1.0))
+            return reply
 
-        tuned, repeats = agenda.parcels(course, max(self._workers.count(), 1))
-        foregone = foregone_choice(course, agenda.final) if repeats else []
-        replies = [submit(parcel) for parcel in tuned]
+        replies = [submit(n, parcel) for n, parcel in enumerate(first)]
 
-        def submit_repeats() -> list[Future[bytes]]:
-            chosen = foregone
-            if repeats and not chosen:
-                fitted = Portable.from_bytes(replies[0].result()).fitted
-                chosen = [fitted.runs[n] for n in fitted.final]
-            return [submit(replace(parcel, chosen=chosen)) for parcel in repeats]
+        def submit_later() -> list[Future[bytes]]:
+            if not later:
+                return []
+            fitted = Portable.from_bytes(replies[0].result()).fitted
+            chosen = [fitted.runs[n] for n in fitted.final]
+            return [
+                submit(n, replace(own, chosen=chosen)) for n, own in enumerate(later, len(first))
+            ]
 
         # In a thread, so that they need not wait while this one evaluates an earlier scheme.
         waiter = ThreadPoolExecutor(1)
-        later = waiter.submit(submit_repeats)
+        submitted = waiter.submit(submit_later)
         waiter.shutdown(wait=False)
 
-        def collect(progress: Progress) -> Fitted:
-            progress.reach(0)
+        def collect() -> Fitted:
             parcels = []
-            for waiting in (later.result(), replies):
+            for waiting in (self._awaited(submitted, progress), replies):
                 # Emptied, so that no reply outlives its scheme.
                 while waiting:
-                    parcels.append(Portable.from_bytes(waiting.pop(0).result()))
-                    progress.reach(len(parcels) / (len(tuned) + len(repeats)))
+                    parcels.append(Portable.from_bytes(self._awaited(waiting.pop(0), progress)))
             return Portable.joined(parcels, agenda).settle(self._sites.host)
 
         return collect
+
+    def _awaited(self, future: Future[Result], progress: Progress) -> Result:
+        while True:
+            finished = wait([future], _SECONDS_BETWEEN_NEWS).done
+            # All fits count, or the time left would seem several times too long.
+            shares = [stretch.length * fmean(done) for stretch, done in self._fits]
+            progress.listener(progress.activity, self._fits[0][0].start + sum(shares))
+            if finished:
+                return future.result()
 
     @cached_property
     def _original(self) -> Original:

@@ -19,6 +19,9 @@ from crossward.site.records import NO_ROWS, Asked, Records
 from crossward.site.subgroups import Subgroups
 from crossward.site.tracing import Traces
 
+# Runs times patients. Below this an attack is mostly Python, and threads only fight for the GIL.
+_WORTH_A_THREAD = 2**15
+
 
 class Auditing:
     def __init__(self, records: Records, predictor: Predictor, subgroups: Subgroups, plan: Plan):
@@ -58,8 +61,19 @@ class Auditing:
         self.traces[site].add(kind, phase, run, signal)
 
     def attack(self, models: Models, observers: Observers, asked: Asked) -> None:
-        for site in asked:
+        def attack(site: int) -> None:
             self.attack_site(site, self._predictions(models, site), observers)
+
+        sizes, machine = [self.panels[site].size for site in asked], self._predictor.machine
+        # A site a core. A lone site, or a convolutional model's, spreads its own predictions.
+        if (
+            len(asked) > 1
+            and self._predictor.architecture.stacks
+            and max(sizes) * self._runs >= _WORTH_A_THREAD
+        ):
+            list(machine.map(attack, [asked[n] for n in np.argsort(sizes)[::-1]]))
+        else:
+            list(map(attack, asked))
 
     def attack_site(self, site: int, values: torch.Tensor, observers: Observers) -> None:
         """`values` are the runs' predictions, [runs, the panel's rows, ...]."""
@@ -88,9 +102,8 @@ class Auditing:
         self._bins |= {
             (view, site): score_bins(own).astype(np.int16) for view, own in scores.items()
         }
-        self._exposed |= {
-            (o, site): suite.most_exposed(signals, seen) for o, seen in observers.items()
-        }
+        exposed = suite.most_exposed(signals, observers)
+        self._exposed |= {(observer, site): own for observer, own in exposed.items()}
         self._losses[site] = losses
 
     def scored(self, view: View, scope: Scope, asked: Asked) -> Scored:

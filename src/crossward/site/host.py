@@ -170,6 +170,10 @@ class Host:
         for ledger in self._ledgers:
             ledger.strike(name)
 
+    def draw_own_noise(self) -> None:
+        """Copies of a host share every draw so far. No two may share the noise of training."""
+        self._records.entropy = Entropy()
+
     def fingerprint(self) -> str:
         """Of all that a replica works out for itself before training, and must have alike."""
         private, sites = self._private, range(len(self._records.site_rows))
@@ -192,8 +196,7 @@ class Host:
     def _adopt(self, request: Adopt) -> None:
         records, machine, plan, schema = self._records, self._machine, self._plan, request.schema
         if not records.real:
-            # Replicas shared every draw so far. No two may share the noise of training.
-            records.entropy = Entropy()
+            self.draw_own_noise()
         task = task_for(schema)
         architecture = build_architecture(plan, schema, self._factory)
         inputs = make_inputs(records.cohort.features, plan, schema, machine)

@@ -69,7 +69,7 @@ class Keeping:
         controls = {}
         for name, correction in start.correction.items():
             moved = start.weights[name][slots] - trained.weights[name]
-            controls[name] = moved / by_run(strides, moved) - correction[slots]
+            controls[name] = moved / by_run(strides.to(moved), moved) - correction[slots]
             self._controls[request.name][name][slots] = controls[name]
         return replace(trained, optimiser=controls)
 

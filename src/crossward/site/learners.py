@@ -93,4 +93,6 @@ class Learners:
         state: Weights = {}
         for moment, flat in zip(MOMENTS, self._moments, strict=False):
             state |= self._layout.unpack(flat, moment)
-        return state and state | {"steps": self._steps + epochs * self._epoch}
+        return state and state | {
+            "steps": (self._steps + epochs * self._epoch).to(self._weights.device)
+        }

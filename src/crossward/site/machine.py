@@ -1,5 +1,6 @@
 """The cores and the device that a site computes on."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
@@ -15,7 +16,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def _start_worker(threads: int) -> None:
+_worker = threading.local()
+
+
+def settle_in(threads: int) -> None:
+    """Readies this thread to compute. What it then maps, it does itself."""
+    _worker.settled = True
     # The first call fixes this thread's lazy default, which would otherwise undo the second.
     torch.get_num_threads()
     torch.set_num_threads(threads)
@@ -35,8 +41,8 @@ class Machine:
         self.device = torch.device("cuda" if cuda else "cpu")
         self._threads_before = torch.get_num_threads()
         self.cores = 1 if cuda else jobs or self._threads_before
-        self._one_core_each = ThreadPoolExecutor(self.cores, "", _start_worker, (1,))
-        self._all_cores = ThreadPoolExecutor(1, "", _start_worker, (self.cores,))
+        self._one_core_each = ThreadPoolExecutor(self.cores, "", settle_in, (1,))
+        self._all_cores = ThreadPoolExecutor(1, "", settle_in, (self.cores,))
 
     def __enter__(self) -> Self:
         # Idle OpenMP and BLAS threads spin, and would take the workers' cores.
@@ -51,13 +57,19 @@ class Machine:
         torch.set_num_threads(self._threads_before)
 
     def map(
-        self, work: Callable[[Item], Result], items: Sequence[Item], architecture: Architecture
+        self,
+        work: Callable[[Item], Result],
+        items: Sequence[Item],
+        architecture: Architecture | None = None,
     ) -> Iterator[Result]:
         """One item a core. Heavy items that would leave cores idle get all of them in turn."""
-        if not architecture.thread_safe:
-            spread = 0
-        elif architecture.stacks:
+        if getattr(_worker, "settled", False):
+            yield from map(work, items)
+            return
+        if architecture is None or architecture.stacks:
             spread = len(items)
+        elif not architecture.thread_safe:
+            spread = 0
         else:
             spread = len(items) - len(items) % self.cores
         yield from self._one_core_each.map(work, items[:spread])

@@ -45,7 +45,8 @@ class Trainer:
     def train(
         self, jobs: list[Job], start: Start, scaling: Scaling, epochs: int
     ) -> Iterator[Trained]:
-        """Yields the jobs chunk by chunk, in a fixed order. Its arguments are left unchanged."""
+        """Yields the jobs chunk by chunk, in a fixed order and on the device. Its arguments are
+        left unchanged."""
         cut = [[job] for job in jobs]
         if jobs and self.architecture.stacks:
             batch = min(self.batch_size, max(len(job.rows) for job in jobs))
@@ -69,7 +70,7 @@ class Trainer:
                 else:
                     batches = shuffled_batches(jobs, size, device)
                 self._epoch(batches, jobs, learners, scaling)
-        return Trained(jobs, _on_cpu(learners.weights()), _on_cpu(learners.state(epochs)))
+        return Trained(jobs, learners.weights(), learners.state(epochs))
 
     def _epoch(
         self, stretches: Iterator[Batches], jobs: list[Job], learners: Learners, scaling: Scaling
@@ -91,7 +92,3 @@ class Trainer:
                 for inputs, own in zip(feed.batches(rows), targets.unbind(), strict=True):
                     loss = Loss(self.task, own, stretch.share)
                     learners.step(self.architecture.gradients(weights, inputs, loss, streams, clip))
-
-
-def _on_cpu(tensors: Weights) -> Weights:
-    return {name: tensor.cpu() for name, tensor in tensors.items()}

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from crossward.arrays import Ints
-from crossward.protocol.runs import POOL, Models, Settings, Weights, by_run
+from crossward.protocol.runs import POOL, Models, Settings, Weights, by_run, moved
 from crossward.protocol.train import Observation, Train, Update
 from crossward.randomness import key, stream
 from crossward.schema import Schema
@@ -38,6 +38,13 @@ class Training:
         self._auditing, self._private, self._schema = auditing, private, schema
 
     def train(self, request: Train, asked: Asked) -> Update:
+        """Only the sum comes off the device; what the site keeps stays there."""
+        device = self._trainer.machine.device
+        weights, optimiser, control = (
+            own and moved(own, device)
+            for own in (request.weights, request.optimiser, request.control)
+        )
+        request = replace(request, weights=weights, optimiser=optimiser, control=control)
         places = [
             (n, site)
             for n, run in enumerate(request.runs)
@@ -76,7 +83,7 @@ class Training:
                 for site, part in update.parts.items():
                     own = good.take(np.flatnonzero([job.site == site for job in good.jobs]))
                     _add(part, own, by_size=request.share == "size")
-        return update
+        return _on_cpu(update)
 
     def _no_update(self, request: Train, weights: Weights) -> Update:
         runs = len(request.runs)
@@ -130,7 +137,7 @@ def _without_failures(trained: Trained, trainable: list[str], failed: Ints) -> T
         flat = tensor.reshape(len(tensor), -1)
         # NaN fails both comparisons. Buffers, such as variances, may rightly be large.
         limit = _LARGEST_WEIGHT if name in trainable else math.inf
-        finite &= ((flat.amax(1) < limit) & (flat.amin(1) > -limit)).numpy()
+        finite &= ((flat.amax(1) < limit) & (flat.amin(1) > -limit)).cpu().numpy()
     if finite.all():
         return trained
     for job, good in zip(trained.jobs, finite, strict=True):
@@ -140,7 +147,7 @@ def _without_failures(trained: Trained, trainable: list[str], failed: Ints) -> T
 
 
 def _zeros(like: Weights, runs: int) -> Weights:
-    return {name: torch.zeros(runs, *w.shape[1:], dtype=torch.float64) for name, w in like.items()}
+    return {name: w.new_zeros(runs, *w.shape[1:], dtype=torch.float64) for name, w in like.items()}
 
 
 def _add(update: Update, trained: Trained, by_size: bool) -> None:
@@ -149,4 +156,16 @@ def _add(update: Update, trained: Trained, by_size: bool) -> None:
     np.add.at(update.share, runs.numpy(), shares)
     for totals, parts in ((update.weights, trained.weights), (update.optimiser, trained.optimiser)):
         for name, total in totals.items():
-            total.index_add_(0, runs, parts[name] * by_run(torch.from_numpy(shares), total))
+            weighted = (
+                parts[name].to(total, copy=True).mul_(by_run(total.new_tensor(shares), total))
+            )
+            total.index_add_(0, runs.to(total.device), weighted)
+
+
+def _on_cpu(update: Update) -> Update:
+    return replace(
+        update,
+        weights=moved(update.weights, "cpu"),
+        optimiser=moved(update.optimiser, "cpu"),
+        parts={site: _on_cpu(part) for site, part in update.parts.items()},
+    )

@@ -38,6 +38,8 @@ class Task(ABC):
     width = 1
     standardised = False
     """Whether the model learns the outcome in units of its spread."""
+    has_intercept = True
+    """Whether the loss changes when one constant is added to every row's output."""
 
     @abstractmethod
     def targets(self, truth: Truth) -> Tensor:

@@ -11,6 +11,8 @@ from crossward.tasks.risk_sets import RiskSets
 
 
 class Survival(Task):
+    has_intercept = False
+
     def targets(self, truth: Truth) -> Tensor:
         # Only the order of times matters, and ranks lose no tie or gap to float32.
         ranks = np.unique(truth.quantity, return_inverse=True)[1]

@@ -1,6 +1,7 @@
 """The splits that one scheme is fitted on, and how they are cut into parcels."""
 
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Self
 
 from crossward.plan import Plan
@@ -32,15 +33,25 @@ class Agenda:
         folds = [Split("fold", n, fraction=fraction) for n in range(plan.folds or 0)]
         return cls(folds, folds[0], [])
 
-    def parcels(self, course: Course, most: int) -> tuple[list[Self], list[Self]]:
-        """Those that tune, the final split's first; and those that repeat what it chooses."""
-        if not course.scheme.optimisers:
-            # It is watched until its slowest run has converged, so its runs are not independent.
+    def parcels(
+        self, course: Course, most: int, foregone: list[Run]
+    ) -> tuple[list[Self], list[Self]]:
+        """Those that can start now, the final split's first; and those that await its choice.
+
+        `foregone` is that choice, where there is nothing to choose between.
+        """
+        # A scheme with no optimiser is watched until its slowest run has converged, so its runs
+        # are not independent.
+        if most <= 1 or not course.scheme.optimisers:
             return [self], []
-        tuned = sorted(self.tuned, key=lambda split: split != self.final)
+        tuned = _dealt(sorted(self.tuned, key=lambda split: split != self.final), most)
+        repeats = _dealt(self.repeats, most)
+        if foregone:
+            pairs = zip_longest(tuned, repeats, fillvalue=list[Split]())
+            return [replace(self, tuned=t, repeats=r, chosen=foregone) for t, r in pairs], []
         return (
-            [replace(self, tuned=own, repeats=[]) for own in _dealt(tuned, most)],
-            [replace(self, tuned=[], repeats=own) for own in _dealt(self.repeats, most)],
+            [replace(self, tuned=own, repeats=[]) for own in tuned],
+            [replace(self, tuned=[], repeats=own) for own in repeats],
         )
 
     def in_order(self, subsets: list[Subset]) -> list[Subset]:

@@ -16,14 +16,14 @@ from crossward.training.curves import Curves
 from crossward.training.fitted import Fitted
 from crossward.training.tuning import Tuned, tune
 
-Pending = Callable[[Progress], Fitted]
+Pending = Callable[[], Fitted]
 """Called once. When it returns, the sites hold their side of the fit."""
-Fitter = Callable[[Course, Agenda], Pending]
+Fitter = Callable[[Course, Agenda, Progress], Pending]
 """It may start the work elsewhere at once, but leaves the sites as they are until asked."""
 
 
-def in_place(course: Course, agenda: Agenda) -> Pending:
-    return partial(fit, course, agenda)
+def in_place(course: Course, agenda: Agenda, progress: Progress) -> Pending:
+    return partial(fit, course, agenda, progress)
 
 
 def fit(course: Course, agenda: Agenda, progress: Progress) -> Fitted:

@@ -62,7 +62,7 @@ def shokri_scores(
     trainer = Trainer(machine, network, task, inputs, targets, recipe.batch_size)
     for trained in list(trainer.train(jobs, Start(weights), scaling, recipe.epochs)):
         for name, tensor in trained.weights.items():
-            weights[name][[job.run for job in trained.jobs]] = tensor
+            weights[name][[job.run for job in trained.jobs]] = tensor.cpu()
     rows = [lesson.score for lesson in lessons]
     predictor = Predictor(machine, network, task, inputs)
     values = predictor.predict(Models([], scaling, [weights]), rows).numpy()

@@ -63,13 +63,21 @@ class Suite:
         scores = {View("outsider", attack): own for attack, own in simple.items()}
         return scores | {View(o, "best"): own for o, own in zip(observers, best, strict=True)}
 
-    def most_exposed(self, signals: Signals, traces: Sequence[str]) -> Bools:
+    def most_exposed(self, signals: Signals, observers: Observers) -> dict[str, Bools]:
         """Chosen on the odd blocks alone, and so to be scored on the even ones."""
         odd = np.arange(len(self.member)) // self.block % 2 == 1
-        seen = [signals.final, *(part for name in traces for part in signals.traces[name])]
-        each = [exposure(self.neighbours.residuals(own[odd]), self.member[odd]) for own in seen]
-        order = np.argsort(-np.sum(each, axis=0), kind="stable")
-        return np.isin(np.arange(len(order)), order[: round(_MOST_EXPOSED * len(order))])
+
+        @cache
+        def exposures(name: str | None) -> Floats:
+            parts = signals.traces[name] if name else [signals.final]
+            residuals = (self.neighbours.residuals(_single(part[odd])) for part in parts)
+            return np.sum([exposure(own, self.member[odd]) for own in residuals], axis=0)
+
+        def worst(traces: Sequence[str]) -> Bools:
+            order = np.argsort(-sum(map(exposures, traces), exposures(None)), kind="stable")
+            return np.isin(np.arange(len(order)), order[: round(_MOST_EXPOSED * len(order))])
+
+        return {observer: worst(traces) for observer, traces in observers.items()}
 
     def controls(
         self, signals: Signals, false_coins: Bools, trained_on: Floats
