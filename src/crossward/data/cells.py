@@ -6,7 +6,6 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pyarrow
-import pyarrow.compute
 import pyarrow.csv
 from numpy.typing import NDArray
 
@@ -15,6 +14,7 @@ from crossward.data.table import Column
 
 _BYTES_AT_ONCE = 2**22
 _CELLS_AT_ONCE = 2**21
+_CODED = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
 
 
 def split_cells(text: str, delimiter: str, width: int) -> list[Column]:
@@ -37,17 +37,20 @@ def _by_arrow(text: str, delimiter: str, width: int) -> list[Column]:
         pyarrow.csv.ParseOptions(
             delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, _CODED)),
         memory_pool=pool,
     )
     # Taken off a list, so that each column's memory is freed as it is copied.
     remaining = table.columns
     del table
-    return [_column(remaining.pop(0), pool) for _ in names]
+    columns = [_column(remaining.pop(0), pool) for _ in names]
+    for used in (pool, pyarrow.default_memory_pool()):
+        used.release_unused()
+    return columns
 
 
 def _column(cells: "pyarrow.ChunkedArray", pool: "pyarrow.MemoryPool") -> Column:
-    coded = pyarrow.compute.dictionary_encode(cells, memory_pool=pool).chunks
+    coded = cells.unify_dictionaries(pool).chunks
     codes = np.concatenate([chunk.indices.to_numpy() for chunk in coded])
     return Column(compact_texts(coded[0].dictionary), codes)
 
