@@ -31,6 +31,7 @@ $(PFL_READY): benchmarks/peers/requirements.txt
 	touch $@
 
 bench: $(READY) $(PFL_READY)
+	@$(BIN)/python -m compileall -q src
 	@$(BIN)/python -m benchmarks.peers $(ONLY:%=--only %) $(ROUNDS:%=--rounds %) $(if $(FUSED),--fused-peers)
 
 bench-rounds: $(READY)

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 ROOT = Path(__file__).parents[2]
-_SECONDS_BETWEEN_SAMPLES = 0.1
+_SECONDS_BETWEEN_SAMPLES = 0.5
 # With these set, pfl would join a cluster.
 _CLUSTER_VARIABLES = ("PFL_", "TORCHELASTIC_", "OMPI_")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -63,11 +63,10 @@ def _memory_samples() -> Iterator[list[int]]:
 
 
 def _memory_of_descendants() -> int:
-    """Resident bytes. The libraries that the processes share count once, where the system tells."""
-    own = libraries = 0
+    """Resident bytes. Pages that processes share count once, where the system tells."""
+    total = 0
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            memory = process.memory_info()
-            shared = getattr(memory, "shared", 0)
-            own, libraries = own + memory.rss - shared, max(libraries, shared)
-    return own + libraries
+            memory = process.memory_full_info()
+            total += getattr(memory, "pss", memory.rss)
+    return total
