@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 PFL_READY := .venv-pfl/.installed
 
-.PHONY: demo test test-slow lint bench bench-rounds
+.PHONY: demo test test-slow lint bench bench-features bench-rounds
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -33,6 +33,9 @@ $(PFL_READY): benchmarks/peers/requirements.txt
 bench: $(READY) $(PFL_READY)
 	@$(BIN)/python -m compileall -q src
 	@$(BIN)/python -m benchmarks.peers $(ONLY:%=--only %) $(ROUNDS:%=--rounds %) $(if $(FUSED),--fused-peers)
+
+bench-features: $(READY)
+	@$(BIN)/python -m benchmarks.features --python $(ONLY)
 
 bench-rounds: $(READY)
 	@$(BIN)/python benchmarks/rounds.py

@@ -122,3 +122,9 @@ class SeparateSites:
         for reply in others:
             total = add(total, reply)
         return total
+
+
+def gradients_of(architecture, weights, inputs, loss, clip=None):
+    gradients = [torch.full_like(weights[name], torch.nan) for name in architecture.trainable]
+    architecture.gradients(weights, inputs, loss, [np.random.default_rng(0)], gradients, clip)
+    return gradients

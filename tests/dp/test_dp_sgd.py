@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 import torch
-from helpers import COLUMNS, clinic, figure, follow_up, needs_cuda
+from helpers import COLUMNS, clinic, figure, follow_up, gradients_of, needs_cuda
 from torch import nn
 
 import crossward
@@ -78,7 +78,7 @@ def test_clipping_equals_opacus_gradients_clipped_by_patient(kind, patient):
     share = (owner > 0) / torch.bincount(owner)[owner]
     loss = Loss(Classification(3), torch.eye(3)[y][None], share[None, :, None])
     clip = Clip(3.0, owner[None] if patient else None)
-    ours = architecture.gradients(weights, x[None], loss, [np.random.default_rng(0)], clip)
+    ours = gradients_of(architecture, weights, x[None], loss, clip)
 
     wrapped = GradSampleModule(module, loss_reduction="sum")
     nn.functional.cross_entropy(wrapped(x.requires_grad_()), y, reduction="sum").backward()
@@ -109,7 +109,7 @@ def test_a_cnns_batched_clipping_equals_one_patient_at_a_time(monkeypatch, devic
     x[0, 8] = torch.nan
 
     def clipped():
-        return architecture.gradients(weights, x, loss, [], Clip(0.5, owner[None]))
+        return gradients_of(architecture, weights, x, loss, Clip(0.5, owner[None]))
 
     batched = clipped()
     architecture.maps_rows = False

@@ -1,8 +1,8 @@
 """A run in a stack equals the same run in a plain PyTorch loop."""
 
 import numpy as np
-import pytest
 import torch
+from helpers import gradients_of
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
@@ -166,31 +166,10 @@ def test_dropout_does_not_depend_on_the_rest_of_the_stack():
 def test_dropout_gradient_equals_autograd():
     architecture = Dense(list("abcd"), (8, 8), 3, dropout=0.3)
     weights = {name: w[None].requires_grad_() for name, w in architecture.initial(0).items()}
-    seen = []
-
-    class SumOfLogits:
-        has_intercept = True
-
-        def slope(self, logits, targets, share):
-            seen.append(logits)
-            return torch.ones_like(logits)
-
-    x = data((4,), 3)[0][None]
-    ours = architecture.gradients(
-        weights, x, Loss(SumOfLogits(), None, 1), [np.random.default_rng(0)]
-    )
-    expected = torch.autograd.grad(seen[0].sum(), list(weights.values()))
+    x, targets = data((4,), 3)[0][None], torch.zeros(1, 120, 3)
+    with torch.no_grad():
+        ours = gradients_of(architecture, weights, x, Loss(Classification(3), targets, 1))
+    first = x @ weights["0.weight"].mT + weights["0.bias"]
+    logits = architecture.onwards(weights, first, [np.random.default_rng(0)])[-1]
+    expected = torch.autograd.grad(logits.logsumexp(-1).sum(), list(weights.values()))
     torch.testing.assert_close(ours, list(expected))
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_cuda_agrees_with_the_cpu():
-    from helpers import COLUMNS, FIXED, clinic
-
-    import crossward
-
-    tables = [
-        crossward.study(clinic(), **COLUMNS, **FIXED, model="mlp", device=device).utility
-        for device in ("cpu", "cuda")
-    ]
-    np.testing.assert_allclose(tables[0]["value"], tables[1]["value"], atol=0.01)

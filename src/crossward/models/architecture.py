@@ -18,9 +18,9 @@ class Coded(NamedTuple):
     numbers: Tensor
     """Scaled, [runs, rows, numbers]."""
     codes: Tensor
-    """[runs, rows, features]: the input that is 1, or one past the last for none."""
-    scale: Tensor
-    """[runs, 1, inputs and none]."""
+    """[runs, rows, features]: the one input of each feature that may not be 0."""
+    values: Tensor
+    """Those inputs' values: 1, or 0 for a category that the run does not use."""
 
 
 class Loss(NamedTuple):
@@ -64,6 +64,7 @@ class Architecture(Protocol):
         inputs: Tensor | Coded,
         loss: Loss,
         streams: Streams,
+        into: Sequence[Tensor],
         clip: Clip | None = None,
-    ) -> list[Tensor]:
-        """One for each of `trainable`, in training mode. Each run has its own random stream."""
+    ) -> None:
+        """Fills one of `into` for each of `trainable`. Each run has its own random stream."""

@@ -9,7 +9,6 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from crossward.models.architecture import Clip, Coded, Loss, Streams
 from crossward.models.dropout import dropout_mask
@@ -17,7 +16,7 @@ from crossward.models.products import product
 from crossward.protocol.runs import Weights
 from crossward.randomness import key, scramble, stream
 
-_gate = torch.ops.aten.threshold_backward.default
+_gate = torch.ops.aten.threshold_backward.grad_input
 
 
 class Dense:
@@ -67,32 +66,32 @@ class Dense:
         inputs: Tensor | Coded,
         loss: Loss,
         streams: Streams,
+        into: Sequence[Tensor],
         clip: Clip | None = None,
-    ) -> list[Tensor]:
+    ) -> None:
         *activations, logits = self._activations(weights, inputs, streams)
         errors = [loss.slope(logits)]
         for n in range(len(self._layers) - 1, 0, -1):
             matrix = weights[self._layers[n][0]]
             error = errors[0] * matrix if matrix.shape[1] == 1 else product(errors[0], matrix)
             # A unit that was dropped is zero too, so one gate serves ReLU and dropout.
-            error = _gate(error, activations[n], 0)
+            _gate(error, activations[n], 0, grad_input=error)
             errors.insert(0, error / (1 - self._dropout) if self._dropout else error)
         if clip:
             factors = (clip.bound / _norms(errors, activations, clip.patient)).clamp_(max=1)
             errors = [error * factors.nan_to_num_(0) for error in errors]
-        gradients: list[Tensor] = []
-        for error, activation, (name, _) in zip(errors, activations, self._layers, strict=True):
-            # Laid out as the matrix is.
-            if weights[name].stride(-1) == 1:
-                gradients += product(error.mT, activation), error.sum(1)
+        for n, (error, activation) in enumerate(zip(errors, activations, strict=True)):
+            matrix = into[2 * n]
+            torch.sum(error, 1, out=into[2 * n + 1])
+            if n == 0 and isinstance(inputs, Coded):
+                _coded_gradient(error, inputs, matrix)
+            elif matrix.stride(-1) == 1:
+                product(error.mT, activation, matrix)
             else:
-                gradients += product(activation.mT, error).mT, error.sum(1)
+                product(activation.mT, error, matrix.mT)
         if not loss.task.has_intercept:
             # It is rounding alone, which Adam would scale up to whole steps.
-            gradients[-1].zero_()
-        if isinstance(inputs, Coded):
-            gradients[0] = _with_coded_gradient(gradients[0], errors[0], inputs)
-        return gradients
+            into[-1].zero_()
 
     def first_layer(self, weights: Weights) -> tuple[Tensor, Tensor]:
         matrix, bias = self._layers[0]
@@ -131,17 +130,14 @@ def _picks(inputs: Coded, units: int) -> Tensor:
 def _coded_product(matrix: Tensor, inputs: Coded) -> Tensor:
     """The categories' part of the first layer: each code picks out its column."""
     runs, units, _ = matrix.shape
-    picked = functional.pad(matrix, (0, 1)).mul_(inputs.scale).gather(2, _picks(inputs, units))
-    return picked.view(runs, units, *inputs.codes.shape[1:]).sum(-1).mT
+    picked = matrix.gather(2, _picks(inputs, units)).view(runs, units, *inputs.codes.shape[1:])
+    return picked.mul_(inputs.values[:, None]).sum(-1).mT
 
 
-def _with_coded_gradient(of_numbers: Tensor, error: Tensor, inputs: Coded) -> Tensor:
-    runs, units, numbers = of_numbers.shape
-    spread = error.mT[..., None].expand(-1, -1, -1, inputs.codes.shape[-1]).flatten(2)
-    sums = error.new_zeros(runs, units, inputs.scale.shape[-1])
-    gradient = sums.scatter_add_(2, _picks(inputs, units), spread).mul_(inputs.scale)[..., :-1]
-    gradient[..., :numbers] = of_numbers
-    return gradient
+def _coded_gradient(error: Tensor, inputs: Coded, into: Tensor) -> None:
+    spread = (error.mT.contiguous()[..., None] * inputs.values[:, None]).flatten(2)
+    into.zero_().scatter_add_(2, _picks(inputs, into.shape[1]), spread)
+    into[..., : inputs.numbers.shape[-1]] = product(error.mT, inputs.numbers)
 
 
 def _norms(errors: list[Tensor], activations: list[Tensor], patient: Tensor | None) -> Tensor:

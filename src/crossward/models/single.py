@@ -1,7 +1,7 @@
 """Models that are limited by arithmetic: one run at a time, with autograd."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import torch
@@ -40,15 +40,16 @@ class Single(ABC):
         inputs: Tensor | Coded,
         loss: Loss,
         streams: Streams,
+        into: Sequence[Tensor],
         clip: Clip | None = None,
-    ) -> list[Tensor]:
+    ) -> None:
         assert isinstance(inputs, Tensor)
         own = {name: self.as_computed(name, tensor[0].detach()) for name, tensor in weights.items()}
         if clip:
             gradients = self._clipped(own, inputs[0], loss, streams, clip)
         else:
             gradients = self._summed(own, inputs[0], loss, streams)
-        return [gradient[None] for gradient in gradients]
+        torch._foreach_copy_(list(into), [gradient[None] for gradient in gradients])
 
     def _summed(self, own: Weights, inputs: Tensor, loss: Loss, streams: Streams) -> list[Tensor]:
         leaves = [own[name].requires_grad_() for name in self.trainable]

@@ -172,8 +172,11 @@ class Feed(NamedTuple):
             centre[..., :count],
             scale[..., :count],
         )
-        codes = inputs.codes.index_select(0, flat).view(*rows.shape, -1).long()
-        return [Coded(*step, scale) for step in zip(numbers, codes.unbind(), strict=True)]
+        codes = inputs.codes.index_select(0, flat).view(*rows.shape[:2], -1).long()
+        values = scale[:, 0].expand(len(rows), -1, -1).gather(2, codes)
+        # The code for no input has the value 0, so it may point anywhere.
+        parts = (own.view(*rows.shape, -1) for own in (codes.clamp_(max=inputs.width - 1), values))
+        return [Coded(*step) for step in zip(numbers, *parts, strict=True)]
 
     def _scaled(
         self, values: Tensor, shape: torch.Size, centre: Tensor, scale: Tensor

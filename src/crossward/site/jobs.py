@@ -9,7 +9,7 @@ from crossward.arrays import Ints
 from crossward.protocol.runs import Settings
 
 # Floats that a chunk's step may touch. Larger chunks save dispatch and lose the cache.
-CHUNK_FLOATS = {"cpu": 2**21, "cuda": 2**27}
+CHUNK_FLOATS = {"cpu": 3 * 2**19, "cuda": 2**27}
 # Below this, a step is mostly Python, and a second thread only fights for the GIL.
 _WORTH_A_CORE = 2**19
 

@@ -67,18 +67,19 @@ class Learners:
             )
             self._epoch = torch.tensor(epoch)
 
-    def keep_to(self, runs: int) -> Weights:
-        """Later steps leave all but the first runs untouched. Gives views of their weights."""
+    def keep_to(self, runs: int) -> tuple[Weights, list[Tensor]]:
+        """Later steps leave all but the first runs untouched. Gives views of their weights,
+        and of the gradients that `step` reads."""
         layout, gradients, weights = self._layout, self._gradients[:runs], self._weights[:runs]
         self._optimiser.keep_to(runs)
         self._active = gradients, weights
         self._matrices = gradients[:, : layout.matrices], weights[:, : layout.matrices]
         self._active_penalty = self._penalty.first(runs)
-        self._gradient_views = list(layout.views(gradients).values())
-        return first(self._buffers, runs) | layout.views(weights)
+        return first(self._buffers, runs) | layout.views(weights), [
+            *layout.views(gradients).values()
+        ]
 
-    def step(self, gradients: list[Tensor]) -> None:
-        torch._foreach_copy_(self._gradient_views, gradients)
+    def step(self) -> None:
         if self._noising:
             self._noising.add_to(self._active[0])
         self._active_penalty.add_to(*self._active, self._matrices)

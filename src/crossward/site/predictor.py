@@ -22,7 +22,7 @@ _BLOCK_FLOATS = {"cpu": 2**19, "cuda": 2**23}
 # Runs that predict the same rows share one product, once it is large enough to pay for folding.
 _FEWEST_SHARED_CELLS = 4096
 _MOST_SHARED_ROWS = 8192
-_MOST_SHARED_UNITS = 512
+_MOST_SHARED_UNITS = 1024
 
 
 class _Piece(NamedTuple):

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from crossward.arrays import Ints
 from crossward.data.cohort import Cohort
@@ -41,7 +42,7 @@ class Records:
         self.patients = Patients(cohort, secrets, plan, self.entropy)
         quantity = np.zeros(len(cohort.site)) if cohort.quantity is None else cohort.quantity
         self.truth = Truth(cohort.outcome, quantity, cohort.site)
-        visits = np.unique(cohort.patient * len(cohort.site_names) + cohort.site)
+        visits = pd.unique(cohort.patient * len(cohort.site_names) + cohort.site)
         self.sites_per_patient = np.bincount(visits // len(cohort.site_names))
         order = np.argsort(cohort.site, kind="stable").astype(np.int32)
         sizes = np.bincount(cohort.site, minlength=len(cohort.site_names))
@@ -63,7 +64,7 @@ class Records:
         return rows[self.patients.roles(split)[role == "held_out"][self.cohort.patient[rows]]]
 
     def count_patients(self, rows: Ints) -> int:
-        return len(np.unique(self.cohort.patient[rows]))
+        return len(pd.unique(self.cohort.patient[rows]))
 
     def patient_at_site(self, rows: Ints) -> Ints:
         """Numbers the rows' patients from 0. Real sites cannot match patients, so nor does this."""

@@ -14,7 +14,7 @@ from crossward.site.inputs import TableInputs
 
 # Adding a code's row of weights takes about as long as multiplying this many inputs.
 _PICK_COST = 6
-_HIDDEN_FLOATS = {"cpu": 2**17, "cuda": 2**27}
+_HIDDEN_FLOATS = {"cpu": 2**18, "cuda": 2**27}
 
 
 def logits_on_shared_rows(

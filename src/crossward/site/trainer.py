@@ -82,7 +82,7 @@ class Trainer:
             if stretch.rows.shape[1] != runs:
                 # Jobs that have run out of rows drop off the end.
                 runs = stretch.rows.shape[1]
-                weights, feed = learners.keep_to(runs), whole.first(runs)
+                (weights, gradients), feed = learners.keep_to(runs), whole.first(runs)
                 streams = [job.stream for job in jobs[:runs]]
             clip = Clip(noise.clip, stretch.patient) if noise else None
             for rows in stretch.in_blocks(ahead):
@@ -91,4 +91,5 @@ class Trainer:
                     targets = (targets - scaling.offset[:runs, None]) / scaling.gain[:runs, None]
                 for inputs, own in zip(feed.batches(rows), targets.unbind(), strict=True):
                     loss = Loss(self.task, own, stretch.share)
-                    learners.step(self.architecture.gradients(weights, inputs, loss, streams, clip))
+                    self.architecture.gradients(weights, inputs, loss, streams, gradients, clip)
+                    learners.step()
