@@ -1,70 +1,21 @@
-"""Every setting of a study: one validated model, from flags, keywords or TOML."""
+"""A plan's settings. Each becomes an option of the command, with its help."""
 
-import re
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Any, Literal, get_args
 
-import tomli_w
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from crossward.errors import Refusal
-
-FORMAT_VERSION = 1
-MOST_ROUNDS = {"table": 30, "images": 15}
-
-SchemeName = Literal[
-    "alone",
-    "pooled",
-    "average",
-    "ensemble",
-    "transfer",
-    "cyclic",
-    "fedavg",
-    "fedprox",
-    "scaffold",
-    "fedadam",
-    "personalised",
-    "newton",
-]
-
-
-def _split_commas(value: Any) -> Any:
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
-    return [value] if isinstance(value, int | float) else value
-
-
-def _scheme_list(value: Any) -> Any:
-    names = [str(name).lower() for name in _split_commas(value)]
-    return get_args(SchemeName) if names == ["all"] else list(dict.fromkeys(names))
-
-
-def _one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str | Path) else value
-
-
-def _as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, int | float) else value
-
-
-def _address(value: str) -> str:
-    """Dask's other transports include one that probes an outside address to find its own."""
-    parts = re.fullmatch(r"(tcp://|tls://)?((?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5})", value)
-    if not parts:
-        raise ValueError("Give HOST:PORT, tcp://HOST:PORT or tls://HOST:PORT")
-    return (parts[1] or "tcp://") + parts[2]
-
-
-Address = Annotated[str, AfterValidator(_address)]
-Text = Annotated[str, BeforeValidator(_as_text)]
-Names = Annotated[tuple[Text, ...], BeforeValidator(_split_commas)]
-Rules = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
-Files = Annotated[tuple[Path, ...], BeforeValidator(_one_or_many)]
-Schemes = Annotated[tuple[SchemeName, ...], BeforeValidator(_scheme_list)]
-Epsilon = Annotated[float, Field(ge=0.05, le=50)] | Literal["inf"]
-Epsilons = Annotated[tuple[Epsilon, ...], BeforeValidator(_split_commas)]
-Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], BeforeValidator(_split_commas)]
+from crossward.plan.values import (
+    Address,
+    Epsilons,
+    Files,
+    Names,
+    Rules,
+    SchemeName,
+    Schemes,
+    Text,
+    Widths,
+)
 
 
 def _setting(default: Any, group: str, description: str, **limits: Any) -> Any:
@@ -83,8 +34,8 @@ class Entry(BaseModel):
     missing: tuple[Text, ...] = ()
 
 
-class Plan(BaseModel):
-    """`None` leaves a setting to the study: see `with_defaults`, and tuning."""
+class Fields(BaseModel):
+    """`None` leaves a setting to the study: see `defaults.py`, and tuning."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -222,101 +173,3 @@ class Plan(BaseModel):
         "Train on the Dask cluster at this address. Its workers get all the data.",
         exclude_if=lambda address: address is None,
     )
-
-    @classmethod
-    def of(cls, **settings: Any) -> Self:
-        """A plan, or a refusal that lists every bad setting."""
-        try:
-            return cls(**{name: value for name, value in settings.items() if value is not None})
-        except ValidationError as error:
-            raise Refusal(*(_explain(problem) for problem in error.errors())) from None
-
-    @classmethod
-    def read(cls, path: Path, **overrides: Any) -> Self:
-        """A plan from TOML. Its data paths are relative to the file."""
-        try:
-            settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
-            raise Refusal(f"{path} cannot be read as a plan: {error}.") from None
-        version = settings.pop("format", FORMAT_VERSION)
-        if version != FORMAT_VERSION:
-            raise Refusal(f"{path} is a plan of format {version}: upgrade Crossward to read it.")
-        if "scheduler" in settings:
-            raise Refusal(
-                f"{path} names a scheduler, to which all rows would be sent. Take that line out, "
-                "and pass --scheduler if the cluster is your own."
-            )
-        plan = cls.of(**settings)
-        beside = {
-            "data": [path.parent / file for file in plan.data],
-            "pretrained": plan.pretrained and path.parent / plan.pretrained,
-        }
-        return plan.changed(**beside | overrides)
-
-    @property
-    def audit_block(self) -> int:
-        """The audit's runs come in blocks, in which each patient is left out once."""
-        return 5 if self.audit_released else 2
-
-    @property
-    def budget(self) -> float | None:
-        """The epsilon of the models that the study releases: the first given."""
-        return float(self.epsilon[0]) if self.epsilon else None
-
-    def changed(self, **settings: Any) -> Self:
-        return self.of(**{**self.model_dump(), **settings})
-
-    def with_defaults(self, images: bool) -> Self:
-        """Fills in the settings whose default depends on the kind of data."""
-        images = images and not self.frozen
-        defaults = _IMAGE_DEFAULTS if images else _TABLE_DEFAULTS
-        required: dict[str, Any] = {"pretrained": self.pretrained and self.pretrained.resolve()}
-        if self.frozen:
-            defaults = {**defaults, "folds": _IMAGE_DEFAULTS["folds"]}
-        elif self.model == "resnet18":
-            defaults = {**defaults, "learning_rate": _FINE_TUNING_RATE}
-            # The network normalises pixels as it was pretrained to.
-            required["standardise"] = False
-        if self.audit_released:
-            defaults = {**defaults, "audit_runs": 10 if images else 35}
-        if self.epsilon:
-            # Stopping early would look at the data, so DP trains for all the rounds.
-            defaults = {**defaults, "rounds": MOST_ROUNDS["images" if images else "table"]}
-        return self.of(**{**defaults, **self.model_dump(exclude_none=True), **required})
-
-    def to_toml(self) -> str:
-        machine = {"jobs", "device", "scheduler"}
-        settings = self.model_dump(mode="json", exclude_none=True, exclude=machine)
-        settings["data"] = [str(file.resolve()) for file in self.data]
-        if self.pretrained:
-            settings["pretrained"] = str(self.pretrained.resolve())
-        return tomli_w.dumps({"format": FORMAT_VERSION, **settings})
-
-
-_TABLE_DEFAULTS = {
-    "schemes": "alone,pooled,ensemble,cyclic,fedavg",
-    "model": "linear",
-    "folds": 5,
-    "audit_runs": 32,
-}
-_FINE_TUNING_RATE = 0.0001
-_IMAGE_DEFAULTS = {
-    "schemes": "alone,pooled,fedavg",
-    "model": "cnn",
-    "folds": 1,
-    "audit_runs": 4,
-    "learning_rate": 0.001,
-    "weight_decay": 0.0,
-}
-
-
-def flag(setting: str) -> str:
-    return "--" + setting.replace("_", "-")
-
-
-def _explain(problem: Any) -> str:
-    name = str(problem["loc"][0])
-    if problem["type"] == "extra_forbidden":
-        return f"'{name}' is not a setting. `crossward study --help` lists them."
-    reason = problem["msg"].removeprefix("Value error, ")
-    return f"{flag(name)} cannot be {problem['input']!r}. {reason}."
