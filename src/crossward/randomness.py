@@ -18,6 +18,11 @@ def stream(*labels: str | int | None) -> np.random.Generator:
     return np.random.default_rng(key(*labels))
 
 
+def is_seeded(draws: np.random.Generator) -> bool:
+    """Whether it came from `stream`, and not from an `Entropy`."""
+    return isinstance(draws.bit_generator, np.random.PCG64)
+
+
 def simulated_secret(seed: int, site: int) -> int:
     """By position, so that the spelling of a site's name changes no result."""
     return key(seed, "secret", site)

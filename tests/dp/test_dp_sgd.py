@@ -16,6 +16,7 @@ from crossward.models.architecture import Clip, Loss
 from crossward.models.custom import Custom
 from crossward.models.dense import Dense
 from crossward.protocol.runs import Scaling, Settings
+from crossward.randomness import Entropy
 from crossward.site.batches import poisson_batches
 from crossward.site.inputs import ArrayInputs
 from crossward.site.jobs import Job, Noise
@@ -118,7 +119,13 @@ def test_a_cnns_batched_clipping_equals_one_patient_at_a_time(monkeypatch, devic
     assert 0.3 < torch.nn.utils.get_total_norm(batched) <= 2.5
 
 
-def test_an_empty_batch_is_a_step_of_noise_over_the_expected_batch():
+@pytest.mark.parametrize("released", [False, True])
+def test_an_empty_batch_is_a_step_of_noise_over_the_expected_batch(monkeypatch, released):
+    empty = job([], 4, multiplier=3.0, clip=2.0)
+    if released:
+        empty = empty._replace(stream=Entropy().stream())
+        # None of its noise may come from a generator that can be predicted.
+        monkeypatch.delattr(torch, "Generator")
     architecture, task = Dense([str(n) for n in range(4000)], (), 1), Classification(2)
     start = {name: tensor[None] for name, tensor in architecture.initial(0).items()}
     scaling = Scaling.of(torch.zeros(1, 4000), torch.ones(1, 4000), 1)
@@ -126,7 +133,7 @@ def test_an_empty_batch_is_a_step_of_noise_over_the_expected_batch():
         trainer = Trainer(
             machine, architecture, task, ArrayInputs(torch.ones(1, 4000)), torch.ones(1, 1), 32
         )
-        (result,) = trainer.train([job([], 4, multiplier=3.0, clip=2.0)], Start(start), scaling, 1)
+        (result,) = trainer.train([empty], Start(start), scaling, 1)
     # Four steps of noise 3 x 2, each over an expected 40 / 4 patients.
     assert result.weights["0.weight"].std() == pytest.approx(2 * 6 / 10, rel=0.05)
     assert result.weights["0.weight"].mean().abs() < 0.1

@@ -48,8 +48,8 @@ def _download() -> Path:
         from huggingface_hub import constants, hf_hub_download
     except ImportError:
         raise Refusal(
-            "Downloading resnet18's weights needs huggingface_hub. "
-            f"Run pip install '.[imaging]', or {_BY_HAND}."
+            "Downloading resnet18's weights needs the extra `imaging`. In Crossward's environment, "
+            f"run pip install 'huggingface-hub>=1,<3' 'pydicom>=3,<4'; or {_BY_HAND}."
         ) from None
     constants.HF_HUB_DISABLE_TELEMETRY = True
     # Plain HTTPS: the Xet client is a separate program with settings of its own.

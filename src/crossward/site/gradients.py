@@ -3,12 +3,15 @@
 All is flat, [runs, values].
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from crossward.randomness import is_seeded
 from crossward.site.jobs import Job
 
 
@@ -53,12 +56,21 @@ class Noising:
         noises = [job.noise for job in jobs if job.noise]
         factors = [(n.multiplier * n.clip, n.patients / n.steps) for n in noises]
         self._spread, self._expected = torch.tensor(factors, device=device).T[..., None]
-        self._draws = np.empty((len(jobs), values), dtype=np.float32)
-        self._sources = [(job.stream, row) for job, row in zip(jobs, self._draws, strict=True)]
+        self._draws = torch.empty(len(jobs), values)
+        self._drawers = [_drawer(job, row) for job, row in zip(jobs, self._draws, strict=True)]
 
     def add_to(self, sums: Tensor) -> None:
         runs = len(sums)
-        for stream, row in self._sources[:runs]:
-            stream.standard_normal(out=row, dtype=np.float32)
-        noise = torch.from_numpy(self._draws[:runs]).to(sums.device)
+        for draw in self._drawers[:runs]:
+            draw()
+        noise = self._draws[:runs].to(sums.device)
         sums[:, : noise.shape[1]].addcmul_(noise, self._spread[:runs]).div_(self._expected[:runs])
+
+
+def _drawer(job: Job, row: Tensor) -> Callable[[], object]:
+    """Fills the row with standard normal noise."""
+    if not is_seeded(job.stream):
+        return partial(job.stream.standard_normal, out=row.numpy(), dtype=np.float32)
+    # A seeded run is never released. PyTorch draws three times as fast, but can be predicted.
+    generator = torch.Generator().manual_seed(int(job.stream.integers(2**63)))
+    return partial(row.normal_, generator=generator)

@@ -32,7 +32,7 @@ def settle_in(threads: int) -> None:
 
 
 class Machine:
-    """Threads, not processes: torch releases the GIL, and the data is held once."""
+    """Threads, which hold the data once. They suit work in which torch releases the GIL."""
 
     def __init__(self, jobs: int | None = None, device: str = "auto") -> None:
         if device == "cuda" and not torch.cuda.is_available():
@@ -41,8 +41,7 @@ class Machine:
         self.device = torch.device("cuda" if cuda else "cpu")
         self._threads_before = torch.get_num_threads()
         self.cores = 1 if cuda else jobs or self._threads_before
-        self._one_core_each = ThreadPoolExecutor(self.cores, "", settle_in, (1,))
-        self._all_cores = ThreadPoolExecutor(1, "", settle_in, (self.cores,))
+        self._pools: dict[int, ThreadPoolExecutor] = {}
 
     def __enter__(self) -> Self:
         # Idle OpenMP and BLAS threads spin, and would take the workers' cores.
@@ -51,8 +50,8 @@ class Machine:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._one_core_each.shutdown(cancel_futures=True)
-        self._all_cores.shutdown(cancel_futures=True)
+        for pool in self._pools.values():
+            pool.shutdown(cancel_futures=True)
         self._blas.restore_original_limits()
         torch.set_num_threads(self._threads_before)
 
@@ -62,15 +61,22 @@ class Machine:
         items: Sequence[Item],
         architecture: Architecture | None = None,
     ) -> Iterator[Result]:
-        """One item a core. Heavy items that would leave cores idle get all of them in turn."""
+        """One item a core, and the results in order."""
         if getattr(_worker, "settled", False):
             yield from map(work, items)
-            return
-        if architecture is None or architecture.stacks:
-            spread = len(items)
+        elif architecture is None or architecture.stacks:
+            yield from self._pool(self.cores).map(work, items)
         elif not architecture.thread_safe:
-            spread = 0
-        else:
-            spread = len(items) - len(items) % self.cores
-        yield from self._one_core_each.map(work, items[:spread])
-        yield from self._all_cores.map(work, items[spread:])
+            yield from self._pool(1).map(work, items)
+        elif items:
+            # The last heavy items all run at once and share the cores, so that none is left idle.
+            odd = len(items) % self.cores
+            even = max(len(items) - odd - self.cores, 0) if odd else len(items)
+            yield from self._pool(self.cores).map(work, items[:even])
+            yield from self._pool(len(items) - even or 1).map(work, items[even:])
+
+    def _pool(self, workers: int) -> ThreadPoolExecutor:
+        if workers not in self._pools:
+            threads = max(self.cores // workers, 1)
+            self._pools[workers] = ThreadPoolExecutor(workers, "", settle_in, (threads,))
+        return self._pools[workers]

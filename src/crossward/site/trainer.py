@@ -47,7 +47,7 @@ class Trainer:
     ) -> Iterator[Trained]:
         """Yields the jobs chunk by chunk, in a fixed order and on the device. Its arguments are
         left unchanged."""
-        cut = [[job] for job in jobs]
+        cut = [[job] for job in sorted(jobs, key=lambda job: -job.steps(self.batch_size))]
         if jobs and self.architecture.stacks:
             batch = min(self.batch_size, max(len(job.rows) for job in jobs))
             parameters = sum(tensor[0].numel() for tensor in start.weights.values())
