@@ -176,5 +176,5 @@ def test_refusals(models, tmp_path, monkeypatch):
         crossward.export_onnx(models["pooled"], out)
     assert out.read_text() == "older"
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    with pytest.raises(crossward.Refusal, match=r"pip install '\.\[export\]'"):
+    with pytest.raises(crossward.Refusal, match=r"extra `export`.* pip install"):
         crossward.export_onnx(models["pooled"], out)

@@ -120,7 +120,7 @@ def test_other_weights_are_refused(backbone, tmp_path, monkeypatch):
     with pytest.raises(crossward.Refusal, match="checksum"):
         read_weights(None, shapes)
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(crossward.Refusal, match=r"pip install '\.\[imaging\]'"):
+    with pytest.raises(crossward.Refusal, match=r"extra `imaging`.* pip install"):
         read_weights(None, shapes)
 
 

@@ -26,7 +26,7 @@ print(sorted({"dask", "distributed"} & set(sys.modules)))
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "crossward.runtime.cluster", raising=False)
-    with pytest.raises(crossward.Refusal, match=r"pip install '\.\[cluster\]'"):
+    with pytest.raises(crossward.Refusal, match=r"extra `cluster`.* pip install"):
         crossward.study(clinic(), **COLUMNS, scheduler="127.0.0.1:1")
 
 

@@ -25,7 +25,8 @@ def consortium() -> None:
     """Run a study across real sites, with no record leaving its own."""
     if not (find_spec("nvflare") and find_spec("cryptography")):
         raise Refusal(
-            "This needs the extra `consortium`. In Crossward's folder: pip install '.[consortium]'"
+            "This needs the extra `consortium`. In Crossward's environment, run "
+            "pip install 'cryptography>=43' 'nvflare>=2.9,<2.10'"
         )
     # So that a service manager's stop unwinds, and takes FLARE's processes with it.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))

@@ -28,7 +28,10 @@ def export_onnx(
     the model where each site has its own. `model` is the factory of a custom model.
     """
     if not (find_spec("onnx") and find_spec("onnxscript")):
-        raise Refusal("Export needs onnx and onnxscript. Run pip install '.[export]'.")
+        raise Refusal(
+            "Export needs the extra `export`. In Crossward's environment, run "
+            "pip install 'onnx>=1.17' 'onnx-ir>=0.1.10' 'onnxscript>=0.5'"
+        )
     from crossward.export.tracing import to_onnx
 
     out = Path(out)

@@ -20,7 +20,8 @@ try:
     import distributed
 except ImportError:
     raise Refusal(
-        "--scheduler needs the extra `cluster`. In Crossward's folder: pip install '.[cluster]'"
+        "--scheduler needs the extra `cluster`. In Crossward's environment, run "
+        "pip install 'cloudpickle>=3' 'dask[distributed]>=2026.11'"
     ) from None
 
 from crossward.runtime.plugins import Depot, Sweeper, fill
@@ -85,8 +86,8 @@ class Cluster:
             if build != BUILD and not isinstance(build, OSError):
                 has = f"Crossward {build}" if isinstance(build, str) else "no usable Crossward"
                 yield (
-                    f"{who} has {has}, and this machine has {BUILD}. Install the same there "
-                    "(pip install '.[cluster]' in Crossward's folder), and restart it."
+                    f"{who} has {has}, and this machine has {BUILD}. Install the same there, "
+                    "with the extra `cluster`, and restart it."
                 )
 
     def send(self, cohort: Cohort, plan: Plan, factory: "Factory | None") -> None:

@@ -119,6 +119,6 @@ def _check_flare_version() -> None:
         version = "none"
     if not version.startswith("2.9."):
         raise Refusal(
-            f"A consortium needs NVIDIA FLARE 2.9 (found: {version}): "
-            "run pip install 'crossward[consortium]'."
+            f"The extra `consortium` needs NVIDIA FLARE 2.9 (found: {version}). In Crossward's "
+            "environment, run pip install 'cryptography>=43' 'nvflare>=2.9,<2.10'"
         )
