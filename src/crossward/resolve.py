@@ -1,4 +1,4 @@
-"""Fills in a plan's defaults for its data, and refuses settings that cannot go together."""
+"""Fills in a plan's defaults for its data, and refuses settings that cannot work."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import pandas as pd
 
 from crossward.data.cohort import Cohort
 from crossward.errors import refuse_if_any
+from crossward.footprint import count_inputs, require_room
 from crossward.plan import Plan, SchemeName, flag
 
 # A Hessian grows with the square of the inputs, and there is one for every run.
@@ -29,15 +30,12 @@ class Outline:
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
         table = cohort.features if isinstance(cohort.features, pd.DataFrame) else pd.DataFrame()
-        inputs = sum(
-            len(c.cat.categories) if c.dtype == "category" else 1 for _, c in table.items()
-        )
         most = int(pd.Series(cohort.site).groupby(cohort.patient).nunique().max())
         return cls(
             table is not cohort.features,
             len(cohort.classes),
             cohort.task,
-            inputs,
+            count_inputs(table),
             cohort.test is not None,
             most,
         )
@@ -56,7 +54,9 @@ class Outline:
 
 
 def resolve(cohort: Cohort) -> Plan:
-    return resolve_outline(cohort.plan, Outline.of(cohort))
+    plan = resolve_outline(cohort.plan, Outline.of(cohort))
+    require_room(cohort, plan)
+    return plan
 
 
 def resolve_outline(given: Plan, data: Outline) -> Plan:

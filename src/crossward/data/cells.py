@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from crossward.data.fractions import compact_texts
 from crossward.data.table import Column
@@ -71,16 +70,11 @@ def _by_pandas(text: str, delimiter: str, width: int) -> list[Column]:
     ) as reader:
         for chunk in reader:
             for own, (_, cells) in zip(parts, chunk.items(), strict=False):
-                own.append(_factorised(cells.to_numpy()))
+                own.append(Column.of_texts(cells.to_numpy()))
     return [_merged(parts.pop(0)) for _ in range(width)]
-
-
-def _factorised(cells: NDArray[np.object_]) -> Column:
-    codes, values = pd.factorize(cells)
-    return Column(values.tolist(), codes.astype(np.int32))
 
 
 def _merged(parts: list[Column]) -> Column:
     whole = Column.joined(parts)
-    distinct = _factorised(np.array(whole.values, dtype=object))
+    distinct = Column.of_texts(whole.values)
     return Column(compact_texts(pyarrow.array(distinct.values)), distinct.codes[whole.codes])

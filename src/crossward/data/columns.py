@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from crossward import limits
 from crossward.data.delimited import decode
 from crossward.data.problems import Problems
 from crossward.data.spelling import canonical, name_key, suggestion
@@ -125,7 +126,7 @@ def given_names(columns: Sequence[str]) -> tuple[str, ...]:
 
 def _listed_in(path: Path, setting: str) -> list[str]:
     try:
-        text = decode(path.expanduser().read_bytes(), str(path))
+        text = decode(limits.read_settings(path.expanduser()), str(path))
     except OSError as error:
         raise Refusal(f"{flag(setting)}: {path} cannot be read: {error.strerror}.") from None
     lines = [line.strip() for line in text.splitlines() if line.strip()]

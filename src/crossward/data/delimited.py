@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from crossward.data.cells import split_cells
 from crossward.data.grid import table_of_grid
-from crossward.data.table import Table
+from crossward.data.table import Table, check_size, empty_source
 from crossward.errors import Refusal
 
 # Among all code pages, a table's few accented letters are too little to choose by.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _DELIMITERS = [",", ";", "\t", "|"]
 _OPENING = re.compile(r"\n*(.*(?:\n.*){0,29})")
+_MOST_SNIFFED = 2**20
 _EXCEL_HINT = re.compile(r"\Asep=.(?=\n)")
 
 
@@ -27,9 +28,10 @@ def read_delimited(content: bytes, source: str, names: Sequence[str] = ()) -> Ta
     """`names` are the column names of a file with no header."""
     text = _EXCEL_HINT.sub("", decode(content, source))
     if not re.search(r"\w", text):
-        raise Refusal(f"{source} is empty. Give a table with a header and a row for each record.")
+        raise empty_source(source)
     delimiter = _delimiter(text)
     lines, widths = _records(text, delimiter, source)
+    check_size(len(lines) - 1, int(widths.max()), source)
     columns = split_cells(text, delimiter, int(widths.max()))
     table = table_of_grid(source, columns, lines, widths, names)
     return replace(table, delimiter=delimiter)
@@ -48,7 +50,7 @@ def decode(content: bytes, source: str) -> str:
 def _delimiter(text: str) -> str:
     opening = _OPENING.match(text)
     assert opening
-    sample = opening[1]
+    sample = text[opening.start(1) : min(opening.end(1), opening.start(1) + _MOST_SNIFFED)]
     if not any(other in sample for other in _DELIMITERS[1:]):
         return ","
     # Imported late: it takes a tenth of a second, and most files leave nothing to decide.

@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 import tomli_w
 
+from crossward import limits
 from crossward.data.checks.identifiers import find_identifiers, repeats
 from crossward.data.columns import roles, spell_out
 from crossward.data.entries import draft_entry
 from crossward.data.files import holds_arrays
 from crossward.data.labels import number_patients
 from crossward.data.load import load_cohort
+from crossward.data.problems import within_memory
 from crossward.data.records import feature_kinds
 from crossward.data.rules import apply_missing, meets_where
 from crossward.data.sources import read_tables
@@ -44,6 +46,7 @@ _SITE_WORDS = re.compile(
 _NAMES_A_ROW = re.compile(r", (line|row|position) \d")
 
 
+@within_memory()
 def draft_plan(plan: Plan, folder: Path) -> str:
     """TOML for a file in `folder`."""
     if any(holds_arrays(path) or path.is_dir() for path in plan.data):
@@ -95,11 +98,11 @@ def _open_choices(tables: Sequence[Table], names: Sequence[str], plan: Plan) -> 
 
     choices = []
     if plan.outcome is None:
-        choices.append(f'Add outcome = "COLUMN": what to predict.{candidates(_OUTCOME_WORDS, 100)}')
+        outcomes = candidates(_OUTCOME_WORDS, limits.CLASSES.most)
+        choices.append(f'Add outcome = "COLUMN": what to predict.{outcomes}')
     if plan.site is None and plan.sites is None and len(tables) == 1:
-        choices.append(
-            f'Add site = "COLUMN", or sites = 4 to simulate some.{candidates(_SITE_WORDS, 1000)}'
-        )
+        sites = candidates(_SITE_WORDS, limits.SITES.most)
+        choices.append(f'Add site = "COLUMN", or sites = 4 to simulate some.{sites}')
     return choices
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from crossward import limits
 from crossward.data.dates import look_like_dates, read_days
 from crossward.data.numbers import Numbers, read_numbers
 from crossward.data.problems import Problems
@@ -92,6 +93,15 @@ def read_features(
     ]
     frame = pd.DataFrame(features, index=pd.RangeIndex(sum(map(len, tables))), copy=False)
     return frame, tuple(noted["dates-read"]), findings
+
+
+def check_inputs(features: pd.DataFrame, min_cell: int) -> None:
+    """A category too rare to fill a cell is no input."""
+    coded = [cells for _, cells in features.select_dtypes("category").items()]
+    numbers = features.shape[1] - len(coded)
+    if numbers + sum(len(cells.cat.categories) for cells in coded) > limits.INPUTS.most:
+        levels = sum(int((cells.value_counts() >= min_cell).sum()) for cells in coded)
+        limits.INPUTS.check(numbers + levels, "The data")
 
 
 def read_quantity(tables: Sequence[Table], name: str) -> tuple[NDArray[np.float64], list[Finding]]:

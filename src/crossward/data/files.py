@@ -1,18 +1,18 @@
 """Which reader a file goes to. A new format is added here."""
 
-import gzip
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from crossward.data.delimited import read_delimited
+from crossward.data.streams import read_text_bytes
 from crossward.data.table import Table
 from crossward.data.typed import TYPED_FORMATS, read_typed
 from crossward.data.workbooks import WORKBOOKS, read_workbook
 from crossward.errors import Refusal
 
-_UNREAD_FORMATS = {".feather", ".json", ".jsonl", ".rds", ".rdata", ".pkl", ".npy", ".zip", ".pdf"}
+_UNREAD_FORMATS = {".feather", ".json", ".jsonl", ".rds", ".rdata", ".pkl", ".npy", ".pdf"}
+_ARCHIVES = {".zip", ".bz2", ".xz", ".zst", ".7z", ".rar", ".tar", ".tgz"}
 
 
 def holds_arrays(path: Path) -> bool:
@@ -39,31 +39,21 @@ def read_file(
     `names` are the column names of a file with no header. Sheets are picked by `needed` columns.
     """
     require_file(path)
-    suffix = _unzipped(path).suffix.lower()
+    suffix, zipped = _unzipped(path).suffix.lower(), _unzipped(path) != path
     if suffix in _UNREAD_FORMATS:
         raise Refusal(f"{path}: Crossward does not read {suffix} files. Save the table as CSV.")
-    if suffix in (*WORKBOOKS, *TYPED_FORMATS) and _unzipped(path) != path:
-        raise Refusal(f"{path}: only text is read through gzip. Unzip the file first.")
+    if suffix in _ARCHIVES or (zipped and suffix in (*WORKBOOKS, *TYPED_FORMATS)):
+        raise Refusal(f"{path}: only text is unpacked, and only from gzip. Unzip the file first.")
     if suffix in WORKBOOKS:
         found = read_workbook(path, names, needed)
+    elif suffix in TYPED_FORMATS:
+        found = [("", read_typed(path))]
     else:
-        found = [("", read_typed(path) if suffix in TYPED_FORMATS else _read_text(path, names))]
+        found = [("", read_delimited(read_text_bytes(path, zipped), str(path), names))]
     return [
         (sheet if len(found) > 1 else stem(path), replace(table, folder=path.parent))
         for sheet, table in found
     ]
-
-
-def _read_text(path: Path, names: Sequence[str]) -> Table:
-    try:
-        content = path.read_bytes()
-        if _unzipped(path) != path:
-            content = gzip.decompress(content)
-    except (OSError, EOFError, zlib.error) as error:
-        raise Refusal(
-            f"{path} cannot be read: {error}. Check the file, or copy it again."
-        ) from None
-    return read_delimited(content, str(path), names)
 
 
 def _unzipped(path: Path) -> Path:

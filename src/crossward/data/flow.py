@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from crossward import limits
 from crossward.data.labels import read_labels
 from crossward.data.rules import meets_where
 from crossward.data.spelling import count_in_public, listing
@@ -30,6 +31,7 @@ def usable_rows(
     if site_column is not None:
         column = joined(tables, site_column)
         labels = read_labels(column.take(column.filled()))
+        limits.SITES.check(len(labels.names), "The data")
         names, site = [*labels.names, NO_SITE], site + len(labels.names)
         site[column.filled()] = labels.codes
     fates = {"read": wanted | True, "filtered": ~wanted, "no_outcome": sited & ~used, "used": used}

@@ -1,6 +1,7 @@
 """Numbers the groups that a column names: classes, sites or patients."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crossward.data.spelling import canonical, label, natural_order
-from crossward.data.table import Column
+from crossward.data.table import Column, Table, joined
+from crossward.errors import refuse_if_any
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,21 @@ def read_labels(column: Column) -> Labels:
     positions = {canonical(name): position for position, name in enumerate(names)}
     codes = np.array([positions.get(canonical(value), -1) for value in column.values])
     return Labels(tuple(names), codes[column.codes])
+
+
+def read_patients(tables: Sequence[Table], name: str | None) -> NDArray[np.int64]:
+    """With no column of ids, each row is a patient."""
+    if name is None:
+        return np.arange(sum(map(len, tables)))
+    refuse_if_any(
+        [
+            f"{table.place(blank)}: the patient id '{name}' is missing (rows like it: "
+            f"{blank.sum():,}). Fill it in, or leave such rows out with --where '{name}!='."
+            for table in tables
+            if (blank := ~table.columns[name].filled()).any()
+        ]
+    )
+    return number_patients(joined(tables, name))
 
 
 def number_patients(column: Column) -> NDArray[np.int64]:

@@ -14,15 +14,16 @@ from crossward.data.images.arrays import load_new_images
 from crossward.data.images.files import image_paths, read_new_images
 from crossward.data.images.folders import IMAGE, image_files
 from crossward.data.images.pixels import IMAGE_SUFFIXES
-from crossward.data.problems import Problems
+from crossward.data.problems import Problems, within_memory
 from crossward.data.rules import blank_missing
 from crossward.data.spelling import listing, name_key, suggestion
-from crossward.data.table import Table, table_of_frame
+from crossward.data.table import Table, require_rows, table_of_frame
 from crossward.errors import Refusal
 from crossward.plan import Entry
 from crossward.schema import Kind, Schema
 
 
+@within_memory()
 def load_new_rows(
     source: Path | pd.DataFrame,
     schema: Schema,
@@ -78,8 +79,7 @@ def _table(source: Path | pd.DataFrame, columns: Sequence[str], needed: Sequence
             "Save the one to predict in a file of its own."
         )
     table = found[0][1]
-    if not len(table):
-        raise Refusal(f"{table.source} has a header but no rows. Give a table with records.")
+    require_rows(table)
     return table
 
 

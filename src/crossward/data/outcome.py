@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward import limits
 from crossward.data.labels import Labels, read_labels
 from crossward.data.numbers import typed_number
 from crossward.data.spelling import canonical, listing, suggestion
@@ -10,7 +11,6 @@ from crossward.data.table import Column
 from crossward.errors import Finding, Refusal
 from crossward.plan import Plan
 
-MOST_CLASSES = 100
 _MANY_CLASSES = 20
 _YES = frozenset({"1", "true", "yes", "y"})
 _NO = frozenset({"0", "false", "no", "n"})
@@ -21,6 +21,7 @@ def read_outcome(column: Column, name: str, plan: Plan) -> tuple[Labels, list[Fi
     labels = read_labels(column)
     if not plan.classes:
         return _found_classes(labels, name, plan)
+    limits.DECLARED_CLASSES.check(len(plan.classes), "--classes")
     declared = [_word(each) for each in plan.classes]
     if len(set(declared)) < max(len(declared), 2):
         raise Refusal("--classes must name two or more different classes.")
@@ -52,11 +53,7 @@ def _found_classes(labels: Labels, name: str, plan: Plan) -> tuple[Labels, list[
     event = _event(values, name, plan, as_classes)
     if event:
         return _binary(labels, event, name)
-    if len(values) > MOST_CLASSES:
-        raise Refusal(
-            f"The outcome '{name}' has {len(values):,} different values, and the limit is "
-            f"{MOST_CLASSES} classes. Group them, or name the event with --positive."
-        )
+    limits.CLASSES.check(len(values), f"The outcome '{name}'")
     if len(values) > 10 and _all_numbers(values) and not as_classes:
         message = (
             f"The numbers of the outcome '{name}' were read as {len(values)} unordered classes. "
@@ -77,7 +74,7 @@ def read_event(column: Column, name: str, plan: Plan) -> tuple[Labels, list[Find
     undeclared = not (plan.negative or plan.classes)
     if len(labels.names) == 1 and canonical(labels.names[0]) in event and undeclared:
         return Labels(("censored", labels.names[0]), labels.codes + 1), []
-    if len(labels.names) <= MOST_CLASSES:
+    if len(labels.names) <= limits.CLASSES.most:
         labels, findings = read_outcome(column, name, plan)
     if len(labels.names) > 2:
         raise Refusal(
@@ -92,7 +89,7 @@ def looks_measured(distinct: NDArray[np.float64]) -> bool:
     fractional = len(numbers) > 5 and bool((numbers % 1 != 0).any())
     # Many classes are numbered from 0 or 1 without a gap; ages and lengths of stay are not.
     numbered = any(np.array_equal(numbers, np.arange(len(numbers)) + first) for first in (0, 1))
-    return fractional or len(numbers) > (MOST_CLASSES if numbered else _MANY_CLASSES)
+    return fractional or len(numbers) > (limits.CLASSES.most if numbered else _MANY_CLASSES)
 
 
 def _event(values: tuple[str, ...], name: str, plan: Plan, as_classes: bool) -> list[str]:

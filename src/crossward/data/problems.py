@@ -2,8 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from crossward.errors import Refusal, refuse_if_any
+from crossward.memory import refused_if_memory_ends
+
+within_memory = partial(
+    refused_if_memory_ends, "Reading the data", "Use fewer rows, columns or images."
+)
 
 
 class Problems:

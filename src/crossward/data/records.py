@@ -12,10 +12,10 @@ from crossward.data.checks.run import check
 from crossward.data.cohort import Cohort, Features
 from crossward.data.columns import Header, roles
 from crossward.data.dictionary import apply_dictionary
-from crossward.data.features import read_features
+from crossward.data.features import check_inputs, read_features
 from crossward.data.flow import usable_rows
 from crossward.data.images.files import read_image_column
-from crossward.data.labels import Labels, number_patients, read_labels
+from crossward.data.labels import Labels, read_labels, read_patients
 from crossward.data.problems import Problems
 from crossward.data.rules import apply_missing
 from crossward.data.simulate import simulate_sites
@@ -60,7 +60,7 @@ def cohort_of_tables(
     with problems.gathered():
         subgroups = read_subgroups(tables, plan)
     with problems.gathered():
-        patient = _patients(tables, plan.patient)
+        patient = read_patients(tables, plan.patient)
     with problems.gathered():
         sites = None if site_column is None else _real_sites(tables, site_column)
     features: Features
@@ -113,6 +113,7 @@ def _table_features(
             "No column with values is left to predict from. Check --features and --exclude."
         )
     features, noted = apply_dictionary(features, plan.dictionary, plan.min_cell)
+    check_inputs(features, plan.min_cell)
     return features, dates, findings + noted
 
 
@@ -140,20 +141,6 @@ def _require_columns(tables: Sequence[Table], plan: Plan) -> None:
 def _with_site(table: Table, site: str) -> Table:
     column = Column([site], np.zeros(len(table), dtype=np.int32))
     return replace(table, columns={**table.columns, _SITE_OF_FILE: column})
-
-
-def _patients(tables: Sequence[Table], name: str | None) -> NDArray[np.int64]:
-    if name is None:
-        return np.arange(sum(map(len, tables)))
-    problems = Problems()
-    for table in tables:
-        if (blank := ~table.columns[name].filled()).any():
-            problems.add(
-                f"{table.place(blank)}: the patient id '{name}' is missing (rows like it: "
-                f"{blank.sum():,}). Fill it in, or leave such rows out with --where '{name}!='."
-            )
-    problems.refuse_if_any()
-    return number_patients(joined(tables, name))
 
 
 def _real_sites(tables: Sequence[Table], name: str) -> Labels:

@@ -5,17 +5,19 @@ from pathlib import Path
 
 import pandas as pd
 
+from crossward import limits
 from crossward.data.columns import given_names
 from crossward.data.files import read_file
-from crossward.data.problems import Problems
+from crossward.data.problems import Problems, within_memory
 from crossward.data.spelling import canonical, listing, natural_order
-from crossward.data.table import Table, table_of_frame
+from crossward.data.table import Table, require_rows, table_of_frame
 from crossward.errors import Refusal
 from crossward.plan import Plan
 
 Frames = pd.DataFrame | Mapping[str, pd.DataFrame]
 
 
+@within_memory()
 def read_tables(plan: Plan, frames: Frames | None) -> list[tuple[str, Table]]:
     """Each table with the site that its name stands for, in the order of those names."""
     problems, names = Problems(), given_names(plan.columns)
@@ -38,12 +40,14 @@ def read_tables(plan: Plan, frames: Frames | None) -> list[tuple[str, Table]]:
                 found.append((str(site), table_of_frame(frame, f"the data frame '{site}'", names)))
     found = [(site, table.without_empty_rows()) for site, table in found]
     for _, table in found:
-        if not len(table):
-            problems.add(f"{table.source} has a header but no rows. Give a table with records.")
+        with problems.gathered():
+            require_rows(table)
     problems.refuse_if_any()
     if not found:
         raise Refusal("There is no data. Name a table, one table a site, or a folder of images.")
 
+    widest = max(len(table.columns) for _, table in found)
+    limits.check_table(sum(len(table) for _, table in found), widest, "The data")
     found.sort(key=lambda pair: natural_order(pair[0]))
     spellings = [name for _, table in reversed(found) for name in table.columns]
     return [(site, t.spelled_like(spellings).cleaned()) for site, t in found]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from crossward import limits
 from crossward.data.features import read_features
 from crossward.data.labels import read_labels
 from crossward.data.numbers import round_step
@@ -18,7 +19,6 @@ from crossward.plan import Plan
 
 MISSING = "missing"
 _MOST_UNCUT = 10
-_MOST_GROUPS = 50
 
 
 def read_subgroups(tables: Sequence[Table], plan: Plan) -> pd.DataFrame:
@@ -43,11 +43,7 @@ def _groups(tables: Sequence[Table], name: str, plan: Plan) -> "pd.Categorical[s
         frame, dates, _ = read_features(tables, {name: None})
         if not dates and name in frame.select_dtypes(float):
             names, codes = _bands(frame[name].to_numpy())
-    if len(names) > _MOST_GROUPS:
-        raise Refusal(
-            f"--subgroups: '{name}' has {len(names):,} different values, and the limit is "
-            f"{_MOST_GROUPS}. Name a column with fewer."
-        )
+    limits.SUBGROUPS.check(len(names), f"--subgroups: '{name}'")
     codes = np.where(codes < 0, len(names), codes)
     categories = pd.Index([*names, MISSING], dtype=str)
     return pd.Categorical.from_codes(codes, categories=categories).remove_unused_categories()

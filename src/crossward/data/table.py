@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from crossward import limits
 from crossward.data.fractions import Fractions, compact_floats
 from crossward.data.spelling import name_key, tidy, value_or_blank
 from crossward.errors import Finding, Refusal, refuse_if_any
+from crossward.memory import require_memory
 
 Mask = NDArray[np.bool_]
 
@@ -39,6 +41,11 @@ class Column:
         else:
             values = [*distinct.astype(str).tolist(), ""]
         return cls(values, (codes % len(values)).astype(np.int32))
+
+    @classmethod
+    def of_texts(cls, cells: Sequence[str] | NDArray[np.object_]) -> Self:
+        codes, values = pd.factorize(np.asarray(cells, dtype=object))
+        return cls(values.tolist(), codes.astype(np.int32))
 
     @classmethod
     def joined(cls, columns: Sequence[Self]) -> Self:
@@ -138,6 +145,21 @@ def joined(tables: Sequence[Table], name: str) -> Column:
     return Column.joined([table.columns[name] for table in tables])
 
 
+def check_size(rows: int, columns: int, source: object) -> None:
+    """Before a table is read. Each cell will take a code of four bytes."""
+    limits.check_table(rows, columns, source)
+    require_memory(4 * rows * columns, f"Reading {source}", limits.CELLS.remedy)
+
+
+def empty_source(source: object) -> Refusal:
+    return Refusal(f"{source} is empty. Give a table with a header and a row for each record.")
+
+
+def require_rows(table: Table) -> None:
+    if not len(table):
+        raise Refusal(f"{table.source} has a header but no rows. Give a table with records.")
+
+
 def named_table(
     source: str, names: Sequence[str], columns: Sequence[Column], places: NDArray[np.int64]
 ) -> Table:
@@ -164,6 +186,7 @@ def named_table(
 
 def table_of_frame(frame: pd.DataFrame, source: str, names: Sequence[str] = ()) -> Table:
     """`names` stand in for the 0, 1, 2.. of a frame that was read with no header."""
+    check_size(*frame.shape, source)
     own = [str(name) for name in frame.columns]
     headless = len(names) == len(own) and all(name.isdigit() for name in own)
     columns = [Column.of(cells) for _, cells in frame.items()]

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from crossward.data.checks.identifiers import without_identifiers
 from crossward.data.cohort import Cohort
 from crossward.data.columns import roles, spell_out
-from crossward.data.features import read_features
+from crossward.data.features import check_inputs, read_features
 from crossward.data.flow import ALL_SITES, usable_rows
-from crossward.data.labels import Labels, number_patients, read_labels
+from crossward.data.labels import Labels, read_labels, read_patients
+from crossward.data.problems import within_memory
 from crossward.data.records import feature_kinds
 from crossward.data.rules import apply_missing
 from crossward.data.sources import read_tables
@@ -40,6 +40,7 @@ def read_table(source: Source, name: str, plan: Plan) -> Table:
     return found[0][1]
 
 
+@within_memory()
 def read_cohort(
     tables: Sequence[Table], plan: Plan, predictions: Sequence[str] = ()
 ) -> tuple[Cohort, list[Table]]:
@@ -65,6 +66,7 @@ def read_cohort(
     kinds = feature_kinds(tables, plan)
     # In the table's own order, since the user's code may pick columns by position.
     features, dates, noted = read_features(tables, {n: kinds[n] for n in names if n in kinds})
+    check_inputs(features, plan.min_cell)
     sites = Labels((ALL_SITES,), np.zeros(len(features), dtype=np.int64))
     if plan.site:
         sites = read_labels(joined(tables, plan.site))
@@ -77,7 +79,7 @@ def read_cohort(
         outcome=target.labels.codes,
         site_names=sites.names,
         site=sites.codes,
-        patient=_patients(tables, plan.patient),
+        patient=read_patients(tables, plan.patient),
         findings=tuple(dict.fromkeys(findings)),
         plan=plan,
         dates=dates,
@@ -115,20 +117,6 @@ def _require_columns(tables: Sequence[Table], plan: Plan, predictions: Sequence[
             if (absent := [name for name in needed if name not in table.columns])
         ]
     )
-
-
-def _patients(tables: Sequence[Table], name: str | None) -> NDArray[np.int64]:
-    if name is None:
-        return np.arange(sum(map(len, tables)))
-    refuse_if_any(
-        [
-            f"{table.place(blank)}: the patient id '{name}' is missing. Fill it in, or leave "
-            f"such rows out with --where '{name}!='."
-            for table in tables
-            if (blank := ~table.columns[name].filled()).any()
-        ]
-    )
-    return number_patients(joined(tables, name))
 
 
 def _as_spelled(features: pd.DataFrame, tables: Sequence[Table]) -> pd.DataFrame:

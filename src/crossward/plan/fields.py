@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from crossward.limits import IMAGE_SIDE, SIMULATED_SITES
 from crossward.plan.values import (
     Address,
     Epsilons,
@@ -58,7 +59,9 @@ class Fields(BaseModel):
     )
 
     site: Text | None = _setting(None, "Data", "The column that names each row's site.")
-    sites: int | None = _setting(None, "Data", "Simulate this many sites.", ge=2, le=1000)
+    sites: int | None = _setting(
+        None, "Data", "Simulate this many sites.", ge=2, le=SIMULATED_SITES
+    )
     split: Literal["equal", "unequal", "skewed"] = _setting(
         "equal", "Data", "Simulated sites are equal, unequal (in size) or skewed (in labels)."
     )
@@ -75,7 +78,7 @@ class Fields(BaseModel):
     )
     image: Text | None = _setting(None, "Data", "A manifest's column of image files.")
     image_size: int | None = _setting(
-        None, "Data", "Resize image files to this many pixels a side.", ge=4, le=1024
+        None, "Data", "Resize image files to this many pixels a side.", ge=4, le=IMAGE_SIDE
     )
     dictionary: dict[str, Entry] = _setting({}, "Data", "The data dictionary, by column.")
     drafted_from_data: bool = _setting(

@@ -1,5 +1,6 @@
 """A plan, made from keywords or TOML, and refused in the user's terms."""
 
+import io
 import tomllib
 from pathlib import Path
 from typing import Any, Self
@@ -7,6 +8,7 @@ from typing import Any, Self
 import tomli_w
 from pydantic import ValidationError
 
+from crossward import limits
 from crossward.errors import Refusal
 from crossward.plan.defaults import filled_in
 from crossward.plan.fields import Fields
@@ -29,7 +31,10 @@ class Plan(Fields):
     def read(cls, path: Path, **overrides: Any) -> Self:
         """A plan from TOML. Its data paths are relative to the file."""
         try:
-            settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            content = io.BytesIO(limits.read_settings(path))
+            settings = tomllib.loads(io.TextIOWrapper(content, "utf-8-sig").read())
+        except Refusal:
+            raise
         except (OSError, ValueError) as error:
             raise Refusal(f"{path} cannot be read as a plan: {error}.") from None
         version = settings.pop("format", FORMAT_VERSION)

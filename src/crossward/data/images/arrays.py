@@ -1,19 +1,14 @@
 """Images in an .npz, under the names that Keras or MedMNIST give its arrays."""
 
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from crossward.data.cohort import Cohort
-from crossward.data.files import require_file
+from crossward.data.images.archive import Archive, opened
 from crossward.data.images.settings import OUTCOME, settings_without_meaning
 from crossward.data.outcome import read_outcome
 from crossward.data.simulate import simulate_sites
@@ -36,10 +31,10 @@ def load_images(path: Path, plan: Plan) -> Cohort:
     if plan.sites is None:
         problems.append(f"{path} names no sites. Simulate some, as in --sites 3.")
     refuse_if_any(problems)
-    with _opened(path) as arrays:
+    with opened(path) as arrays:
         train = _required(_split(arrays, _TRAIN), arrays, path)
         keys = [key for key in (train, _split(arrays, _VALIDATION), _split(arrays, _TEST)) if key]
-        images = [_images(arrays[key], key, path) for key in keys]
+        images = [_images(arrays.read(key), key, path) for key in keys]
         labels = [_labels(arrays, k, len(x), path) for k, x in zip(keys, images, strict=True)]
     forms = [f"{_size(part.shape[1:])} {part.dtype}" for part in images]
     if len(set(forms)) > 1:
@@ -52,7 +47,7 @@ def load_images(path: Path, plan: Plan) -> Cohort:
     patient = np.arange(len(test))
     sites = simulate_sites(plan, outcome.codes, patient, test)
     return Cohort(
-        features=np.concatenate(images),
+        features=images[0] if len(images) == 1 else np.concatenate(images),
         outcome_name=OUTCOME,
         classes=outcome.names,
         outcome=outcome.codes,
@@ -69,9 +64,9 @@ def load_new_images(
     path: Path, shape: tuple[int, int, int], pixel_type: str | None
 ) -> NDArray[np.generic]:
     """The test split if there is one, else the training images."""
-    with _opened(path) as arrays:
+    with opened(path) as arrays:
         key = _required(_split(arrays, _TEST) or _split(arrays, _TRAIN), arrays, path)
-        images = _images(arrays[key], key, path)
+        images = _images(arrays.read(key), key, path)
     if images.shape[1:] != shape:
         raise Refusal(
             f"{path}: '{key}' holds images of {_size(images.shape[1:])}, but the model takes "
@@ -85,28 +80,14 @@ def load_new_images(
     return images
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[NpzFile]:
-    require_file(path)
-    try:
-        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
-            yield arrays
-    except Refusal:
-        raise
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise Refusal(
-            f"{path} cannot be read as an .npz: {error}. Save plain arrays with numpy.savez."
-        ) from None
+def _split(arrays: Archive, names: dict[str, str]) -> str | None:
+    return next((key for name in names for key in arrays.names if key.lower() == name), None)
 
 
-def _split(arrays: NpzFile, names: dict[str, str]) -> str | None:
-    return next((key for name in names for key in arrays.files if key.lower() == name), None)
-
-
-def _required(key: str | None, arrays: NpzFile, path: Path) -> str:
+def _required(key: str | None, arrays: Archive, path: Path) -> str:
     if key is None:
         raise Refusal(
-            f"{path} holds {listing(arrays.files) or 'nothing'}. Name its images x_train or "
+            f"{path} holds {listing(arrays.names) or 'nothing'}. Name its images x_train or "
             "train_images, and their labels y_train or train_labels."
         )
     return key
@@ -137,12 +118,12 @@ def _images(array: NDArray[Any], key: str, path: Path) -> NDArray[np.generic]:
     raise Refusal(f"{path}: '{key}' holds pixels that are not finite numbers. Replace them.")
 
 
-def _labels(arrays: NpzFile, images_key: str, count: int, path: Path) -> Column:
+def _labels(arrays: Archive, images_key: str, count: int, path: Path) -> Column:
     name = {**_TRAIN, **_VALIDATION, **_TEST}[images_key.lower()]
     key = _split(arrays, {name: name})
     if key is None:
         raise Refusal(f"{path} has '{images_key}' but no labels for it. Add '{name}'.")
-    labels = arrays[key]
+    labels = arrays.read(key)
     if labels.shape not in ((count,), (count, 1)):
         raise Refusal(
             f"{path}: '{key}' has shape {labels.shape} for {count:,} images. Give one class for "

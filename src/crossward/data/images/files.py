@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from crossward import limits
 from crossward.data.images.pixels import Picture, Pixels, read_picture, resized, with_channels
 from crossward.data.spelling import count_in_public
 from crossward.data.table import Mask, Table
 from crossward.errors import Finding, Refusal, refuse_if_any
+from crossward.memory import require_memory
 from crossward.plan import Plan
 from crossward.schema import Schema
 
@@ -22,6 +24,7 @@ _MOST_PROBLEMS = 10
 
 
 def image_paths(tables: Sequence[Table], name: str) -> list[Path]:
+    limits.IMAGES.check(sum(map(len, tables)), tables[0].source)
     for table in tables:
         if (blank := ~table.columns[name].filled()).any():
             raise Refusal(f"{table.place(blank)}: '{name}' names no file. Fill it in, or drop it.")
@@ -70,9 +73,15 @@ def read_new_images(paths: Sequence[Path], schema: Schema) -> Pixels:
             f"The model was trained on {schema.pixel_type} arrays with {channels} channels, which "
             "image files do not hold. Give an .npz like that of the study."
         )
+    _require_room(len(paths), height * width * channels, "Predict them in parts.")
     return np.stack(
         [with_channels(resized(p.pixels, height, width), channels) for p in _pictures(paths)]
     )
+
+
+def _require_room(images: int, size: int, remedy: str) -> None:
+    """Each is held on its own, and then in the array of them all."""
+    require_memory(2 * images * size, f"Holding {images:,} images", remedy)
 
 
 def _pictures(paths: Sequence[Path]) -> Iterator[Picture]:
@@ -98,6 +107,10 @@ def _of_one_size(paths: Sequence[Path], plan: Plan) -> tuple[list[Picture], list
             side = _SIDE_OF_MODEL.get(plan.model or "", _DEFAULT_SIDE)
             pictures = [replace(p, pixels=resized(p.pixels, side, side)) for p in pictures]
         pixels = picture.pixels if side is None else resized(picture.pixels, side, side)
+        if not pictures:
+            # Images that turn out to differ in size will be shrunk to the default.
+            least = pixels.size if side else min(pixels.size, _DEFAULT_SIDE**2)
+            _require_room(len(paths), least, "Lower --image-size, or use fewer images.")
         pictures.append(replace(picture, pixels=pixels))
     message = f"Images were resized to {side} x {side} pixels. --image-size sets that."
     return pictures, [Finding("images-resized", message)] * (side is not None)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from crossward import limits
 from crossward.data.images.settings import OUTCOME, settings_without_meaning
 from crossward.data.spelling import canonical, listing, natural_order
 from crossward.data.table import Mask, Table, table_of_frame
@@ -50,6 +51,7 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> list[Path]:
             files += _walk(path, (*above, folder.resolve()))
         elif (path.suffix or path.name).lower() not in _NOT_IMAGES:
             files.append(path)
+        limits.IMAGES.check(len(files), folder)
     return files
 
 

@@ -1,5 +1,7 @@
 """Decodes one PNG, JPEG or DICOM file to 8 bits, as a viewer would show it."""
 
+import warnings
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,13 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward import limits
 from crossward.errors import Refusal
+from crossward.memory import require_memory
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
 Pixels = NDArray[np.uint8]
 _DICOM_SUFFIXES = (".dcm", ".dicom")
+_PACKED_AT_ONCE = 2**14
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", *_DICOM_SUFFIXES)
 
 
@@ -31,7 +36,7 @@ def read_picture(path: Path) -> Picture:
         with path.open("rb") as file:
             dicom = file.read(132)[128:] == b"DICM" or path.suffix.lower() in _DICOM_SUFFIXES
         return _dicom(path) if dicom else _png_or_jpeg(path)
-    except Refusal:
+    except (Refusal, MemoryError):
         raise
     except FileNotFoundError:
         raise Refusal(f"{path} does not exist. Check the name and the folder.") from None
@@ -56,10 +61,22 @@ def with_channels(pixels: Pixels, channels: int) -> Pixels:
     )
 
 
+def _check_pixels(pixels: int, samples: int, path: Path) -> None:
+    """Before decoding, which holds the image as stored and as shown."""
+    limits.PIXELS.check(pixels, path)
+    require_memory(2 * pixels * samples, f"Decoding {path}", limits.PIXELS.remedy)
+
+
 def _png_or_jpeg(path: Path) -> Picture:
     from PIL import Image, ImageOps
 
-    with Image.open(path, formats=("PNG", "JPEG")) as stored:
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            stored = Image.open(path, formats=("PNG", "JPEG"))
+    except Image.DecompressionBombError:
+        raise limits.PIXELS.refusal(path) from None
+    with stored:
+        _check_pixels(stored.width * stored.height, len(stored.getbands()), path)
         image = ImageOps.exif_transpose(stored)
     if image.mode.startswith("I"):
         # Pillow's own conversion clips at 255.
@@ -73,11 +90,16 @@ def _dicom(path: Path) -> Picture:
         from pydicom import dcmread
         from pydicom.pixels.processing import apply_color_lut
     except ImportError:
-        raise Refusal("DICOM files need the imaging extra: pip install '.[imaging]'") from None
+        raise Refusal(
+            "DICOM files need the extra `imaging`. In Crossward's environment, run "
+            "pip install 'huggingface-hub>=1,<3' 'pydicom>=3,<4'"
+        ) from None
 
+    _check_unpacked_size(path)
     data = dcmread(path)
     if int(data.get("NumberOfFrames") or 1) > 1:
         raise Refusal(f"{path} holds several frames. Save the one to use as an image of its own.")
+    _check_pixels(data.Rows * data.Columns, data.SamplesPerPixel, path)
     if data.PhotometricInterpretation == "PALETTE COLOR":
         colours = apply_color_lut(data.pixel_array, data)[..., :3]
         pixels = _bytes(colours, 0, np.iinfo(colours.dtype).max)
@@ -86,6 +108,23 @@ def _dicom(path: Path) -> Picture:
     else:
         pixels = _grey(data)
     return Picture(pixels, str(data.get("PatientID") or "").strip())
+
+
+def _check_unpacked_size(path: Path) -> None:
+    """pydicom inflates a deflated file in one piece, whatever its size."""
+    from pydicom.filereader import read_dataset, read_preamble
+    from pydicom.uid import DeflatedExplicitVRLittleEndian
+
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        read_preamble(file, force=False)
+        about = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+        if about.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:
+            inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+            while size <= limits.IMAGE_BYTES.most and (packed := file.read(_PACKED_AT_ONCE)):
+                size += len(inflater.decompress(packed))
+    limits.IMAGE_BYTES.check(size, path)
+    require_memory(size, f"Decoding {path}", limits.IMAGE_BYTES.remedy)
 
 
 def _grey(data: "Dataset") -> Pixels:
