@@ -43,11 +43,13 @@ def timed(folder: Path, *arguments: str | Path) -> Figures:
     return Figures(seconds, cpu, held / 1e6)
 
 
-def measure(case: Case, device: str, python: bool, folder: Path) -> tuple[Figures, list[str]]:
+def measure(
+    case: Case, changes: dict[str, str], python: bool, folder: Path
+) -> tuple[Figures, list[str]]:
     data, out = folder / f"data{case.suffix}", folder / "out"
     case.write(data)
     settings = {name: value for name, value in case.settings.items() if value is not None}
-    settings["device"] = device
+    settings |= changes
     flags = [f"{flag(name)}={value}" for name, value in settings.items()]
     study = timed(folder, "crossward", "study", data, *flags, "--out", out)
     others = ["", ""]
@@ -67,15 +69,18 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.features", description=__doc__)
     quick = [name for name in known if name != "diabetes"]
     parser.add_argument("groups", nargs="*", default=quick, help=f"any of {', '.join(known)}")
-    parser.add_argument("--device", default="cpu")
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="a setting for every case"
+    )
     parser.add_argument("--python", action="store_true", help="time the Python API too")
     options = parser.parse_args()
     cases = {name: case for group in options.groups for name, case in known[group].items()}
     print("|", " | ".join(_COLUMNS), "|\n" + "|---" * len(_COLUMNS) + "|")
+    changes = {"device": "cpu"} | dict(own.split("=", 1) for own in options.set)
     results: dict[str, Figures] = {}
     for name, case in cases.items():
         with tempfile.TemporaryDirectory() as folder:
-            results[name], others = measure(case, options.device, options.python, Path(folder))
+            results[name], others = measure(case, changes, options.python, Path(folder))
         cells = [name]
         for n, (value, digits) in enumerate(zip(results[name], (1, 1, 0), strict=True)):
             ratio = f"{value / results[case.against][n]:.1f}" if case.against else ""

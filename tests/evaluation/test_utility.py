@@ -21,7 +21,8 @@ def utility_of(frame, predictions, table="utility", **settings):
             p = np.asarray(p, dtype=float)
             if course.schema.task == "classification":
                 p = np.log(np.column_stack([1 - p, p]) if p.ndim == 1 else p)
-            held = scoring.keep(name, np.arange(len(frame)), p.reshape(len(frame), -1))
+            held = scoring.as_held(np.arange(len(frame)), p.reshape(len(frame), -1))
+            scoring.held[name] = held
             if course.plan.horizon:
                 held.scores[:] = held.predictions
             scored[name] = ScoreMoments(len(p), held.scores.sum(0), (held.scores**2).sum(0))

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
+from crossward.arrays import Bools, Floats
 from crossward.evaluation.intervals import Estimate
 from crossward.evaluation.metrics import Metric
 from crossward.evaluation.rows import Measured, Row, together
@@ -31,30 +33,48 @@ class BySite:
         for other, label in [(None, metric.name), ("alone", f"{metric.name}_gain")][
             : 1 + bool(gain)
         ]:
-            for site, own in zip(self._sites, self._at_sites(name, metric, other), strict=True):
-                yield (
-                    scheme or name,
-                    f"{prefix}site",
-                    site,
-                    label,
-                    *own.cells(metric, bool(other)),
-                )
+            sites, retrained = (
+                self._at_sites(name, metric, other),
+                self._retrained(name, metric, other),
+            )
+            for site, own, values in zip(self._sites, sites, retrained, strict=True):
+                cells = own.with_luck(values).cells(metric, bool(other))
+                yield (scheme or name, f"{prefix}site", site, label, *cells)
             mean = self.mean(name, metric, other).cells(metric, bool(other))
             yield (scheme or name, f"{prefix}mean", "", label, *mean)
 
     def mean(self, name: str, metric: Metric, other: str | None = None) -> Measured:
         """Weighted by patients, and over the same sites for every name that has any figure."""
-        known = np.isfinite([own[metric.name].values for own in self._figures])
-        shared = np.asarray(known[:, known.any(0)].all(1) & known.any(1))
         sites = self._at_sites(name, metric, other)
-        counted = [own for own, counts in zip(sites, shared, strict=True) if counts]
+        counted = list(compress(sites, self._shared(metric)))
         census = together([own.census for own in counted])
         if not census.patients:
             return Measured(Estimate(math.nan, 0, 1), 0, census, "no site has this figure")
         weights = [(own.census.patients or 0) / census.patients for own in counted]
         mean = Estimate.sum([own.estimate for own in counted], weights).widened(self._overlap)
         note = f"over {len(counted)} of {len(sites)} sites" if len(counted) < len(sites) else ""
-        return Measured(mean, sum(own.cases for own in counted), census, note)
+        measured = Measured(mean, sum(own.cases for own in counted), census, note)
+        return measured.with_luck(self.retrained_means(name, metric, other))
+
+    def retrained_means(self, name: str, metric: Metric, other: str | None = None) -> Floats:
+        """The mean in each retraining. Sites that share a model share its luck."""
+        shared = self._shared(metric)
+        patients = np.array([census.patients or 0 for census in self.censuses])[shared]
+        return patients @ self._retrained(name, metric, other)[shared] / max(patients.sum(), 1)
+
+    def _shared(self, metric: Metric) -> Bools:
+        known = np.isfinite([own[metric.name].values for own in self._figures])
+        return np.asarray(known[:, known.any(0)].all(1) & known.any(1))
+
+    def _retrained(self, name: str, metric: Metric, other: str | None) -> Floats:
+        """[sites, runs]: the value, or the difference, when the models are trained afresh."""
+        figures = [own[metric.name].retrained for own in self._figures]
+        if any(own is None for own in figures):
+            return np.empty((len(figures), 0))
+        values = np.array(figures)
+        return values[:, self._names.index(name)] - (
+            values[:, self._names.index(other)] if other else 0
+        )
 
     def _at_sites(self, name: str, metric: Metric, other: str | None) -> list[Measured]:
         figures = [own[metric.name] for own in self._figures]

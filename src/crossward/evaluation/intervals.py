@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 from scipy.special import stdtrit
+
+from crossward.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,13 @@ class Estimate:
 
     def widened(self, factor: float) -> Self:
         return type(self)(self.value, self.variance * factor, self.freedom)
+
+    def with_luck(self, retrained: Floats) -> Self:
+        """Adds the variance between the values that training afresh gave."""
+        values = retrained[np.isfinite(retrained)]
+        if len(values) < 2:
+            return self
+        return self.sum([self, type(self)(0.0, float(values.var(ddof=1)), len(values) - 1)], [1, 1])
 
     @property
     def _quantile(self) -> float:
@@ -59,7 +69,7 @@ class Estimate:
 def shared_training_factor(folds: int) -> float:
     """How much to inflate a patient-level variance, since folds share training rows.
 
-    Nadeau and Bengio 2003: 1 + folds x (test size / training size). A hold-out's interval is
-    about the one model that was trained, and needs none.
+    Nadeau and Bengio 2003: 1 + folds x (test size / training size). A hold-out needs none: see
+    `Estimate.with_luck`.
     """
     return 1 + folds / (folds - 1) if folds > 1 else 1.0

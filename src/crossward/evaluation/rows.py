@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from crossward.arrays import Floats
 from crossward.evaluation.intervals import Estimate
 from crossward.evaluation.metrics import Metric
 from crossward.protocol.describe import Census
@@ -31,6 +32,9 @@ class Measured(NamedTuple):
     """The effective sample size, where the variance cannot tell it."""
     census: Census
     note: str = ""
+
+    def with_luck(self, retrained: Floats) -> "Measured":
+        return self._replace(estimate=self.estimate.with_luck(retrained))
 
     def cells(self, metric: Metric, difference: bool = False) -> Row:
         """value, low, high, patients, events, note."""

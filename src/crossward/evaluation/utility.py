@@ -6,6 +6,7 @@ from itertools import permutations
 
 import pandas as pd
 
+from crossward.arrays import Floats
 from crossward.evaluation.by_site import BySite
 from crossward.evaluation.calibration import calibration_points, net_benefits
 from crossward.evaluation.intervals import shared_training_factor
@@ -70,8 +71,10 @@ class Evaluation:
             totals = self._overall.totals(selection)
             measured = self._overall.measure(selection, totals, census)
             measured = {n: own._replace(note=own.note or note) for n, own in measured.items()}
-            rows += self._rows((scheme, "overall", ""), measured, hide_counts=False)
-            rows += self._subgroup_rows(selection)
+            # The mean's luck stands in for that of figures over the sites' joined rows.
+            luck = {own.name: by_site.retrained_means(scheme, own) for own in self.metrics}
+            rows += self._rows((scheme, "overall", ""), measured, luck, hide_counts=False)
+            rows += self._subgroup_rows(selection, luck)
             if len(totals.sides) == 1:
                 groups = calibration_points(totals.profile, event, self.plan.min_cell)
                 points += [(scheme, *point) for point in groups]
@@ -97,14 +100,16 @@ class Evaluation:
     def _by_site(self, names: list[str]) -> BySite:
         return BySite(self.sites, names, self._inflation, self.overlap)
 
-    def _rows(self, head: Row, measured: dict[str, Measured], hide_counts: bool) -> Iterator[Row]:
+    def _rows(
+        self, head: Row, measured: dict[str, Measured], luck: dict[str, Floats], hide_counts: bool
+    ) -> Iterator[Row]:
         for metric in self.metrics:
-            own = measured[metric.name]
+            own = measured[metric.name].with_luck(luck[metric.name])
             if hide_counts and own.cases and metric.name in _COUNTS:
                 own = own._replace(cases=0, note="it would give a suppressed count away")
             yield (*head, metric.name, *own.cells(metric))
 
-    def _subgroup_rows(self, everyone: Selection) -> Iterator[Row]:
+    def _subgroup_rows(self, everyone: Selection, luck: dict[str, Floats]) -> Iterator[Row]:
         min_cell = self.plan.min_cell
         for column, levels in self.subgroups.items():
             selections = [replace(everyone, subgroup=(column, n)) for n in range(len(levels))]
@@ -121,7 +126,7 @@ class Evaluation:
                 census = Census(None if few_patients else own.patients, None, events)
                 measured = self._overall.measure(selection, own, census)
                 head = (everyone.name, "subgroup", f"{column} = {level}")
-                yield from self._rows(head, measured, event and few_events)
+                yield from self._rows(head, measured, luck, event and few_events)
 
     def _unseen_rows(self) -> Iterator[Row]:
         if self.unseen:

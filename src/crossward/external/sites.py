@@ -1,21 +1,14 @@
 """Answers the audit's requests from scores that are already in this process."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
-from crossward.protocol.audit import OVERALL, Bin, Gap, LossGap, OwnRisk, Scope, Vary, View
 from crossward.protocol.sites import Request
-from crossward.site.attacks.tallying import Scored
+from crossward.site.attacks.answering import Attacked, Reading, read_scores
 from crossward.site.records import Asked
 
 MODEL = "external"
 """Stands in the tables' `scheme` column, so that they can be joined to a study's."""
-
-
-class Attacked(Protocol):
-    def scored(self, view: View, scope: Scope, asked: Asked) -> Scored: ...
-
-    def gap(self, asked: Asked) -> Gap: ...
 
 
 @dataclass(frozen=True)
@@ -37,15 +30,5 @@ class AttackedSites:
         return self._answer(request, tuple(range(len(self.sites))))
 
     def _answer(self, request: Request[Any], asked: Asked) -> Any:
-        match request:
-            case LossGap():
-                return self.attacked.gap(asked)
-            case Bin():
-                return self.attacked.scored(request.view, request.scope, asked).histogram()
-            case Vary():
-                scored = self.attacked.scored(request.view, request.scope, asked)
-                return scored.variation(request.influence)
-            case OwnRisk():
-                scored = self.attacked.scored(request.view, OVERALL, asked)
-                return scored.risks(request.view.attack == "shokri", self.min_cell)[0]
-        raise TypeError(f"an audit of a model trained elsewhere has no {type(request).__name__}")
+        assert isinstance(request, Reading)
+        return read_scores(self.attacked, request, asked, self.min_cell)

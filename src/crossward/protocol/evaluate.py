@@ -37,6 +37,8 @@ class Figure:
     cases: int
     """The patients that limit its precision: for AUC, those of the rarer outcome."""
     note: str = ""
+    retrained: Floats | None = None
+    """[names, runs], on a hold-out: the values of the audit's runs; NaN for a name with none."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from crossward.evaluation.metrics import metrics_for
 from crossward.models.build import build_architecture
 from crossward.models.custom import Factory
 from crossward.plan import Plan
-from crossward.protocol.audit import OVERALL, Attack, Bin, LossGap, Observe, OwnRisk, Vary
+from crossward.protocol.audit import Attack, Bin, LossGap, Observe, OwnRisk, Vary
 from crossward.protocol.derive import Derive, Diagnose
 from crossward.protocol.describe import Adopt, Count, Describe, Profile, Tally
 from crossward.protocol.evaluate import Baseline, Score, Spread, Summarise, Total
@@ -22,6 +22,7 @@ from crossward.protocol.sites import Request
 from crossward.protocol.train import Contrast, Deliver, Forget, Mark, Release, Train, Validate
 from crossward.randomness import Entropy
 from crossward.schema import Schema
+from crossward.site.attacks.answering import read_scores
 from crossward.site.auditing import Auditing
 from crossward.site.deriving import Deriving
 from crossward.site.describing import Tallies, describe
@@ -115,16 +116,8 @@ class Host:
             case Attack():
                 models = self._resolve(request.models)
                 return self._auditing.attack(models, request.observers, asked)
-            case LossGap():
-                return self._auditing.gap(asked)
-            case Bin():
-                return self._auditing.scored(request.view, request.scope, asked).histogram()
-            case Vary():
-                scored = self._auditing.scored(request.view, request.scope, asked)
-                return scored.variation(request.influence)
-            case OwnRisk():
-                scored = self._auditing.scored(request.view, OVERALL, asked)
-                return scored.risks(request.view.attack == "shokri", self._plan.min_cell)[0]
+            case LossGap() | Bin() | Vary() | OwnRisk():
+                return read_scores(self._auditing, request, asked, self._plan.min_cell)
             case Residuals() if self._private:
                 models = self._resolve(request.models)
                 return self._private.residuals(request.name, models, asked, self._predictor)

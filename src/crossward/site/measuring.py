@@ -1,5 +1,7 @@
 """A site's own figures, and its part of the figures over all sites."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from crossward.arrays import Bools, Floats, Ints
@@ -33,29 +35,40 @@ class Measuring:
         wanted = [metric for metric in self._metrics if not limits[metric.name][1]]
         values = {name: np.full(len(request.names), np.nan) for name in limits}
         effects = {name: np.zeros((len(request.names), patients)) for name in limits}
+        runs = max(map(len, self._scoring.retrained.values()), default=0)
+        retrained = {name: np.full((len(request.names), runs), np.nan) for name in limits}
         for n, name in enumerate(request.names if wanted else ()):
-            held = self._scoring.held[name]
-            statistics = self._statistics.of(held, rows)
-            means = {key: float(column.mean()) for key, column in statistics.items()}
-            bins = np.column_stack(
-                [np.unique(s, return_inverse=True)[1] for s in held.scores[rows].T]
+            for metric, value, influence in self._exact(
+                self._scoring.held[name], rows, wanted, sides
+            ):
+                values[metric][n], effects[metric][n] = value, np.bincount(patient, influence)
+            for run, held in enumerate(self._scoring.retrained.get(name, ())):
+                for metric, value, _ in self._exact(held, rows, wanted, sides):
+                    retrained[metric][n, run] = value
+        figures = {}
+        for name, (cases, note) in limits.items():
+            covariance = effects[name] @ effects[name].T * cases / max(cases - 1, 1)
+            figures[name] = Figure(
+                values[name], covariance, cases, note, retrained[name] if runs else None
             )
-            counts, score_sums = self._histogram(held, rows, bins, int(bins.max()) + 1)
-            for metric in wanted:
-                if metric.of_means:
-                    value, slopes = metric.from_means(means)
-                    influence = _linear(statistics, means, slopes, len(rows))
-                else:
-                    usable = (sides.min(1) >= min_cell) & np.isfinite(score_sums).all(1)
-                    value, table = metric.from_histogram(counts, score_sums, usable)
-                    influence = self._look_up(table, rows, bins)
-                values[metric.name][n] = value
-                effects[metric.name][n] = np.bincount(patient, influence)
-        figures = {
-            name: Figure(values[name], own @ own.T * cases / max(cases - 1, 1), cases, note)
-            for (name, (cases, note)), own in zip(limits.items(), effects.values(), strict=True)
-        }
         return Summary(self._records.census(rows), figures)
+
+    def _exact(
+        self, held: Held, rows: Ints, metrics: list[Metric], sides: Ints
+    ) -> Iterator[tuple[str, float, Floats]]:
+        """Each metric's name, its value, and each row's influence on it."""
+        statistics = self._statistics.of(held, rows)
+        means = {key: float(column.mean()) for key, column in statistics.items()}
+        bins = np.column_stack([np.unique(s, return_inverse=True)[1] for s in held.scores[rows].T])
+        counts, score_sums = self._histogram(held, rows, bins, int(bins.max()) + 1)
+        usable = (sides.min(1) >= self._records.min_cell) & np.isfinite(score_sums).all(1)
+        for metric in metrics:
+            if metric.of_means:
+                value, slopes = metric.from_means(means)
+                yield metric.name, value, _linear(statistics, means, slopes, len(rows))
+            else:
+                value, table = metric.from_histogram(counts, score_sums, usable)
+                yield metric.name, value, self._look_up(table, rows, bins)
 
     def total(self, selection: Selection, asked: Asked) -> Totals:
         held, rows, bins = self._select(selection, asked)

@@ -105,9 +105,10 @@ def _model(results: Results) -> str:
 def _evaluation(material: Material) -> str:
     folds, comparison = material.results.plan.folds, material.comparison
     if folds == 1:
-        text = (
-            "A hold-out: the file's test split, or else 20% of patients. Intervals are "
-            "conditional on the trained models, so they leave out how much retraining would "
+        text = "A hold-out: the file's test split, or else 20% of patients. " + (
+            "Intervals include how much retraining changes the result, as the audit's runs show."
+            if material.results.plan.audit_runs
+            else "With no audit runs to show it, intervals leave out how much retraining would "
             "change the result."
         )
     else:
