@@ -169,7 +169,7 @@ def test_categories_left_as_codes_train_the_same_model(model, monkeypatch):
     settings = {**COLUMNS, **FIXED, "model": model, "schemes": "alone,ensemble", "min_cell": 3}
     results = []
     for cost in (1e-9, 1e9):
-        monkeypatch.setattr("crossward.site.inputs._PICK_COST", cost)
+        monkeypatch.setattr("crossward.site.feeding._PICK_COST", cost)
         results.append(crossward.study(frame, **settings))
     assert_same_tables(*results, 1e-4)
 

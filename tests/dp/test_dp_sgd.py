@@ -20,10 +20,11 @@ from crossward.randomness import Entropy
 from crossward.site.batches import poisson_batches
 from crossward.site.inputs import ArrayInputs
 from crossward.site.jobs import Job, Noise
+from crossward.site.learners import Start
 from crossward.site.machine import Machine
 from crossward.site.private import Private
 from crossward.site.records import Records
-from crossward.site.trainer import Start, Trainer
+from crossward.site.trainer import Trainer
 from crossward.tasks.classification import Classification
 
 CPU = torch.device("cpu")

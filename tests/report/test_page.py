@@ -66,7 +66,7 @@ def test_odd_names_stay_literal_in_text_and_figures():
         ({"gains": {}}, "no collaborative scheme was run"),
         ({"attacks": {}}, "No privacy audit was run"),
         ({"attacks": {("auditor", "new"): 0.6}}, "the observer auditor"),
-        ({"folds": 1}, "conditional on the trained models"),
+        ({"folds": 1}, "how much retraining"),
         ({"rounds": 5}, "Loss on validation patients"),
         ({"rounds": 5, "learning_rate": 0.1, "weight_decay": 0}, "Loss on evaluation patients"),
     ],

@@ -15,8 +15,9 @@ from crossward.models.optimisers import EPSILON, fresh_state
 from crossward.protocol.runs import Scaling, Settings
 from crossward.site.inputs import ArrayInputs
 from crossward.site.jobs import Job
+from crossward.site.learners import Start
 from crossward.site.machine import Machine
-from crossward.site.trainer import Start, Trainer
+from crossward.site.trainer import Trainer
 from crossward.tasks.base import Truth
 from crossward.tasks.classification import Classification
 

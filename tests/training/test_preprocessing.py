@@ -6,6 +6,7 @@ from helpers import clinic, course_of, run
 from crossward.protocol.runs import Split
 from crossward.schema import Feature, Schema
 from crossward.site import inputs
+from crossward.site.feeding import Feed
 from crossward.training.preprocessing import agree
 
 
@@ -62,6 +63,6 @@ def test_a_wide_table_is_spelled_out_batch_by_batch(monkeypatch):
     for limit in (0, 1000):
         monkeypatch.setattr(inputs, "_SPELL_OUT_BELOW", limit)
         source = inputs.TableInputs(table, schema, torch.device("cpu"))
-        feed = inputs.Feed(source, False, 5, centre[:, None], scale[:, None])
+        feed = Feed(source, False, 5, centre[:, None], scale[:, None])
         (batch,) = feed.batches(torch.tensor([[[1, 0, 2]]]))
         assert batch.tolist() == expected

@@ -44,10 +44,8 @@ class Auditing:
             rows = np.concatenate([self.panels[site].rows for site in asked])
             logits = self._predictor.logits(models, [rows if own else NO_ROWS for own in seen])
             chosen = np.flatnonzero(seen)
-            scaling, runs = (
-                models.scaling.take(chosen),
-                [models.subsets[n].split.index for n in chosen],
-            )
+            scaling = models.scaling.take(chosen)
+            runs = [models.subsets[n].split.index for n in chosen]
             by_site = logits.view(len(chosen), len(rows), logits.shape[1]).split(sizes, 1)
             for site, own in zip(asked, by_site, strict=True):
                 truth = self._records.truth.take(self.panels[site].rows)
@@ -66,11 +64,8 @@ class Auditing:
 
         sizes, machine = [self.panels[site].size for site in asked], self._predictor.machine
         # A site a core. A lone site, or a convolutional model's, spreads its own predictions.
-        if (
-            len(asked) > 1
-            and self._predictor.architecture.stacks
-            and max(sizes) * self._runs >= _WORTH_A_THREAD
-        ):
+        large = max(sizes) * self._runs >= _WORTH_A_THREAD
+        if large and len(asked) > 1 and self._predictor.architecture.stacks:
             list(machine.map(attack, [asked[n] for n in np.argsort(sizes)[::-1]]))
         else:
             list(map(attack, asked))

@@ -8,7 +8,8 @@ import torch
 from crossward.models.optimisers import fresh_state
 from crossward.protocol.runs import Models, Weights, by_run, take
 from crossward.protocol.train import Train
-from crossward.site.trainer import Start, Trained
+from crossward.site.learners import Start
+from crossward.site.trainer import Trained
 
 Place = tuple[int, int]
 """A run and a site."""

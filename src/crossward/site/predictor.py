@@ -13,7 +13,8 @@ from crossward.arrays import Ints
 from crossward.models.architecture import Architecture
 from crossward.models.dense import Dense
 from crossward.protocol.runs import Models, Scaling, Weights
-from crossward.site.inputs import Feed, Inputs, TableInputs, floats_per_row
+from crossward.site.feeding import Feed, floats_per_row
+from crossward.site.inputs import Inputs, TableInputs
 from crossward.site.machine import Machine
 from crossward.site.shared_rows import logits_on_shared_rows
 from crossward.tasks.base import Task
@@ -22,6 +23,7 @@ _BLOCK_FLOATS = {"cpu": 2**19, "cuda": 2**23}
 # Runs that predict the same rows share one product, once it is large enough to pay for folding.
 _FEWEST_SHARED_CELLS = 4096
 _MOST_SHARED_ROWS = 8192
+_MOST_MEMBER_ROWS = 2**17
 _MOST_SHARED_UNITS = 1024
 
 
@@ -95,11 +97,13 @@ class Predictor:
         floats = _BLOCK_FLOATS[self.machine.device.type]
         most = max(floats // floats_per_row(self.architecture, self.inputs), 8)
         units = self.architecture.code_cost if isinstance(self.inputs, TableInputs) else None
+        # An ensemble holds every member's logits at once.
+        most_shared = min(_MOST_SHARED_ROWS, _MOST_MEMBER_ROWS // len(models.members))
         lone: list[_Piece] = []
         for alike in self._alike(models, rows):
             if units and len(alike) > 1 and len(alike) * len(alike[0].rows) >= _FEWEST_SHARED_CELLS:
                 runs = max(_MOST_SHARED_UNITS // units, 1)
-                for cut in zip(*(_cut(piece, _MOST_SHARED_ROWS) for piece in alike), strict=True):
+                for cut in zip(*(_cut(piece, most_shared) for piece in alike), strict=True):
                     yield from (
                         _Block([*cut[n : n + runs]], True) for n in range(0, len(cut), runs)
                     )

@@ -11,10 +11,10 @@ from crossward.arrays import Ints
 from crossward.models.architecture import Architecture, Clip, Loss
 from crossward.protocol.runs import Scaling, Weights, take
 from crossward.site.batches import Batches, poisson_batches, shuffled_batches
-from crossward.site.inputs import Feed, Inputs, floats_per_row
+from crossward.site.feeding import Feed, floats_per_row
+from crossward.site.inputs import Inputs
 from crossward.site.jobs import Job, chunks
-from crossward.site.learners import Learners
-from crossward.site.learners import Start as Start
+from crossward.site.learners import Learners, Start
 from crossward.site.machine import Machine
 from crossward.tasks.base import Task
 

@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import torch
 
-from crossward.arrays import Ints
-from crossward.protocol.runs import POOL, Models, Settings, Weights, by_run, moved
+from crossward.protocol.runs import POOL, Models, Settings, moved
 from crossward.protocol.train import Observation, Train, Update
 from crossward.randomness import key, stream
 from crossward.schema import Schema
@@ -17,11 +16,10 @@ from crossward.site.keeping import Keeping
 from crossward.site.private import Private
 from crossward.site.records import Asked, Records
 from crossward.site.trainer import Trained, Trainer
+from crossward.site.updates import add_to, no_update, on_cpu, without_failures
 
 # The precision of the prior on a site's own intercept: enough to bound it at a one-class site.
 _INTERCEPT_PRECISION = 0.25
-# Beyond this a model has diverged, though it is still finite; and it would not fit a secure sum.
-_LARGEST_WEIGHT = 1e4
 
 
 class Training:
@@ -58,11 +56,10 @@ class Training:
             for (run, site), position in zip(places, positions, strict=True)
             if request.active[run] and (job := self._job(request, run, site, asked, position))
         ]
-        update, observation = self._no_update(request, start.weights), request.observation
+        empty = partial(no_update, request, start.weights, len(self._records.site_rows))
+        update, observation = empty(), request.observation
         if observation:
-            update.parts.update(
-                {n: self._no_update(request, start.weights) for n in observation.insiders}
-            )
+            update.parts.update({site: empty() for site in observation.insiders})
             if observation.before and request.weights:
                 subsets = [run.subset for run in request.runs]
                 received = Models(subsets, request.scaling, [request.weights])
@@ -71,28 +68,16 @@ class Training:
                 )
         trainer = replace(self._trainer, batch_size=request.batch_size)
         for trained in trainer.train(jobs, start, request.scaling, request.epochs):
-            good = self._keeping.finish(
-                request,
-                start,
-                _without_failures(trained, trainer.architecture.trainable, update.failed),
-            )
+            finite = without_failures(trained, trainer.architecture.trainable, update.failed)
+            good = self._keeping.finish(request, start, finite)
             if request.share:
-                _add(update, good, by_size=request.share == "size")
+                add_to(update, good, by_size=request.share == "size")
             if observation:
                 self._observe(request, observation, good)
                 for site, part in update.parts.items():
                     own = good.take(np.flatnonzero([job.site == site for job in good.jobs]))
-                    _add(part, own, by_size=request.share == "size")
-        return _on_cpu(update)
-
-    def _no_update(self, request: Train, weights: Weights) -> Update:
-        runs = len(request.runs)
-        return Update(
-            _zeros(weights if request.share else {}, runs),
-            _zeros(request.optimiser or request.control or {}, runs),
-            np.zeros(runs),
-            np.zeros((runs, len(self._records.site_rows)), dtype=np.int64),
-        )
+                    add_to(part, own, by_size=request.share == "size")
+        return on_cpu(update)
 
     def _observe(self, request: Train, observation: Observation, trained: Trained) -> None:
         runs = [job.run for job in trained.jobs]
@@ -129,43 +114,3 @@ class Training:
             pull = (adaptation.precision / job.size, _INTERCEPT_PRECISION / job.size)
             job = job._replace(settings=Settings(rate, 0.0, settings.rounds), pull=pull)
         return job
-
-
-def _without_failures(trained: Trained, trainable: list[str], failed: Ints) -> Trained:
-    finite = np.ones(len(trained.jobs), dtype=bool)
-    for name, tensor in trained.weights.items():
-        flat = tensor.reshape(len(tensor), -1)
-        # NaN fails both comparisons. Buffers, such as variances, may rightly be large.
-        limit = _LARGEST_WEIGHT if name in trainable else math.inf
-        finite &= ((flat.amax(1) < limit) & (flat.amin(1) > -limit)).cpu().numpy()
-    if finite.all():
-        return trained
-    for job, good in zip(trained.jobs, finite, strict=True):
-        if not good:
-            failed[job.run, slice(None) if job.site == POOL else job.site] = 1
-    return trained.take(np.flatnonzero(finite))
-
-
-def _zeros(like: Weights, runs: int) -> Weights:
-    return {name: w.new_zeros(runs, *w.shape[1:], dtype=torch.float64) for name, w in like.items()}
-
-
-def _add(update: Update, trained: Trained, by_size: bool) -> None:
-    runs = torch.tensor([job.run for job in trained.jobs], dtype=torch.long)
-    shares = np.array([job.size if by_size else 1 for job in trained.jobs], dtype=float)
-    np.add.at(update.share, runs.numpy(), shares)
-    for totals, parts in ((update.weights, trained.weights), (update.optimiser, trained.optimiser)):
-        for name, total in totals.items():
-            weighted = (
-                parts[name].to(total, copy=True).mul_(by_run(total.new_tensor(shares), total))
-            )
-            total.index_add_(0, runs.to(total.device), weighted)
-
-
-def _on_cpu(update: Update) -> Update:
-    return replace(
-        update,
-        weights=moved(update.weights, "cpu"),
-        optimiser=moved(update.optimiser, "cpu"),
-        parts={site: _on_cpu(part) for site, part in update.parts.items()},
-    )

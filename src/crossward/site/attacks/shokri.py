@@ -11,9 +11,10 @@ from crossward.protocol.runs import Models, Scaling, Settings
 from crossward.randomness import stream
 from crossward.site.inputs import ArrayInputs
 from crossward.site.jobs import Job
+from crossward.site.learners import Start
 from crossward.site.machine import Machine
 from crossward.site.predictor import Predictor
-from crossward.site.trainer import Start, Trainer
+from crossward.site.trainer import Trainer
 from crossward.tasks.classification import Classification
 
 
