@@ -20,8 +20,8 @@ from crossward.schema import BACKBONE_FEATURES
 
 _FLOAT = 4
 # Bytes for each audit run. All sites' signals are kept; sites may be attacked one at a time.
-_KEPT_FOR_A_ROW, _KEPT_FOR_A_PATIENT = 8, 12
-_ATTACK_FOR_A_ROW, _ATTACK_FOR_A_PATIENT = 40, 120
+_KEPT_FOR_A_ROW, _KEPT_FOR_A_PATIENT = 8, 36
+_ATTACK_FOR_A_ROW, _ATTACK_FOR_A_PATIENT = 70, 90
 # Copies of a run's weights: at the coordinator, and at each site where sites keep models.
 _SHARED_COPIES = 4
 _COPIES_AT_A_SITE = {"alone": 3, "average": 3, "personalised": 4, "ensemble": 6, "scaffold": 1}

@@ -1,14 +1,17 @@
 """What a model takes in and gives out, agreed between sites by name. It holds no rows."""
 
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 BACKBONE_FEATURES = 512
 
 Kind = Literal["number", "date", "category"]
 """A date is a number: the days since 1970."""
+Spelling = tuple[str, str, str]
+"""A feature, one of its levels, and how the data spells that."""
 
 
 class Feature(BaseModel):
@@ -20,6 +23,8 @@ class Feature(BaseModel):
     """The categories with an input of their own. Any other is `other`, and sets no input."""
     flags_missing: bool = False
     """Whether an input marks the rows where this feature is missing."""
+    shown: tuple[str, ...] = Field((), exclude_if=lambda shown: not shown)
+    """The levels as the data spells them, if known. They are for readers, and match nothing."""
 
 
 class Schema(BaseModel):
@@ -46,8 +51,8 @@ class Schema(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _frozen_images_are_a_table(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        if not (fields.get("frozen") and fields.get("image_shape")):
+    def _frozen_images_are_a_table(cls, fields: Any) -> Any:
+        if not (isinstance(fields, dict) and fields.get("frozen") and fields.get("image_shape")):
             return fields
         features = [Feature(name=f"resnet18 {n}", kind="number") for n in range(BACKBONE_FEATURES)]
         shapes = {"image_shape": None, "backbone_shape": fields["image_shape"]}
@@ -60,6 +65,23 @@ class Schema(BaseModel):
             return self
         kept = self.model_dump(exclude={"features", "frozen", "image_shape", "backbone_shape"})
         return Schema(**kept, image_shape=self.backbone_shape)
+
+    def with_spellings(self, spellings: Iterable[Spelling]) -> Self:
+        known = {(name, level): spelled for name, level, spelled in spellings}
+        features = tuple(
+            own.model_copy(update={"shown": tuple(known.get((own.name, v), v) for v in own.levels)})
+            for own in self.features
+        )
+        return self.model_copy(update={"features": features})
+
+    @property
+    def shown_names(self) -> dict[str, str]:
+        """For a level's input, such as `sex = f`, the name that a reader knows: `sex = F`."""
+        return {
+            f"{feature.name} = {level}": f"{feature.name} = {shown}"
+            for feature in self.features
+            for level, shown in zip(feature.levels, feature.shown, strict=False)
+        }
 
     @cached_property
     def categories(self) -> list[str]:

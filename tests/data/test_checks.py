@@ -33,6 +33,13 @@ def test_honest_data_raises_nothing(rows):
     assert not any(said(clinic(seed=seed)) for seed in range(20))
 
 
+def test_a_weaker_leak_earns_a_remark(rows, random):
+    frame = rows.assign(later=rows[COLUMNS["outcome"]] + random.normal(0, 0.55, N))
+    assert "above all 'later'" in said(frame, "possible-leak")
+    assert not said(frame)
+    assert not said(frame, "possible-leak", confirm="later")
+
+
 def test_identifiers_are_left_out(rows, random):
     ids = {
         "encounter_id": random.permutation(N) * 977,

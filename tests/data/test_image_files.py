@@ -61,7 +61,7 @@ def test_site_folders_and_dicom_patients(tmp_path, refusal, monkeypatch):
     assert (cohort.site_names, cohort.patient.tolist()) == (("leeds", "york"), [0, 0, 1, 1])
     assert "Drop --sites" in refusal(cohort_of, tmp_path, sites=2)
     monkeypatch.setitem(sys.modules, "pydicom", None)
-    assert "pip install '.[imaging]'" in refusal(cohort_of, tmp_path)
+    assert "extra `imaging`" in refusal(cohort_of, tmp_path)
 
 
 def test_a_manifest_for_study_and_predict(tmp_path, refusal):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from crossward.data.load import load_cohort
 from crossward.data.spelling import canonical
 from crossward.plan import Plan
+from crossward.schema import Feature, Schema
 
 NAN = np.nan
 
@@ -104,3 +105,18 @@ def test_floats_are_read_exactly(numbers):
 @given(st.text("aB1.,0 -é", max_size=8))
 def test_canonical_spelling_ignores_case_and_padding(text):
     assert canonical(f" {text.upper()}\t") == canonical(text)
+
+
+def test_levels_are_shown_as_the_data_spells_them(load_x):
+    cells = ["McKay"] * 6 + ["mckay"] * 5 + ["RARE"]
+    plain = Schema(
+        outcome="y",
+        classes=(),
+        features=[Feature(name="x", kind="category", levels=["mckay", "rare"])],
+    )
+    spelled = plain.with_spellings(load_x(cells).spellings)
+    assert spelled.shown_names == {"x = mckay": "x = McKay", "x = rare": "x = rare"}
+    assert spelled.input_names == plain.input_names
+    assert Schema.model_validate_json(spelled.model_dump_json()).features == spelled.features
+    assert "shown" not in plain.model_dump_json()
+    assert load_x(cells, epsilon=3).spellings == ()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from crossward.errors import Finding
 from crossward.plan import Plan
+from crossward.schema import Spelling
 
 # A table's columns are float64 (NaN is missing) or pandas categories of text. Images are an array
 # [rows, height, width, channels].
@@ -44,6 +45,7 @@ class Cohort:
     """site, read, filtered, no_outcome, used: what became of each site's rows."""
     places: NDArray[np.int64] | None = None
     """Each row's line in its file."""
+    spellings: tuple[Spelling, ...] = ()
 
     def of_site(self, site: int) -> Self:
         """Only that site's rows, as it would hold them itself."""

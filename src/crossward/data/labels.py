@@ -1,7 +1,7 @@
 """Numbers the groups that a column names: classes, sites or patients."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from crossward.data.spelling import canonical, label, natural_order
 from crossward.data.table import Column, Table, joined
 from crossward.errors import refuse_if_any
+from crossward.schema import Spelling
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,16 @@ def read_labels(column: Column) -> Labels:
     positions = {canonical(name): position for position, name in enumerate(names)}
     codes = np.array([positions.get(canonical(value), -1) for value in column.values])
     return Labels(tuple(names), codes[column.codes])
+
+
+def spellings_of(tables: Sequence[Table], names: Iterable[str], fewest: int) -> Iterator[Spelling]:
+    """Each level's commonest spelling, among those in enough rows to be shown."""
+    for name in names:
+        column = joined(tables, name)
+        counts = column.counts()
+        common = sorted((counts[at], column.values[at]) for at in np.flatnonzero(counts >= fewest))
+        by_level = {canonical(text): label(text) for _, text in common}
+        yield from ((name, level, text) for level, text in by_level.items() if text != level)
 
 
 def read_patients(tables: Sequence[Table], name: str | None) -> NDArray[np.int64]:

@@ -15,7 +15,7 @@ from crossward.data.dictionary import apply_dictionary
 from crossward.data.features import check_inputs, read_features
 from crossward.data.flow import usable_rows
 from crossward.data.images.files import read_image_column
-from crossward.data.labels import Labels, read_labels, read_patients
+from crossward.data.labels import Labels, read_labels, read_patients, spellings_of
 from crossward.data.problems import Problems
 from crossward.data.rules import apply_missing
 from crossward.data.simulate import simulate_sites
@@ -26,7 +26,7 @@ from crossward.data.table import Column, Mask, Table, joined
 from crossward.data.target import read_target
 from crossward.errors import Finding, Refusal
 from crossward.plan import Plan
-from crossward.schema import Kind
+from crossward.schema import Kind, Spelling
 
 # No header has an empty name, so this one is free for the site that a file's name stands for.
 _SITE_OF_FILE = ""
@@ -91,6 +91,7 @@ def cohort_of_tables(
         subgroups=subgroups,
         flow=flow,
         places=np.concatenate([table.places for table in tables]),
+        spellings=_spellings(tables, features, plan),
     )
     return replace(cohort, findings=(*cohort.findings, *check(cohort)))
 
@@ -115,6 +116,13 @@ def _table_features(
     features, noted = apply_dictionary(features, plan.dictionary, plan.min_cell)
     check_inputs(features, plan.min_cell)
     return features, dates, findings + noted
+
+
+def _spellings(tables: Sequence[Table], features: Features, plan: Plan) -> tuple[Spelling, ...]:
+    # Which spelling is commonest is a fact about the rows, and no noise covers it.
+    if plan.epsilon or not isinstance(features, pd.DataFrame):
+        return ()
+    return tuple(spellings_of(tables, features.select_dtypes("category").columns, plan.min_cell))
 
 
 def _require_columns(tables: Sequence[Table], plan: Plan) -> None:

@@ -189,6 +189,16 @@ def table_of_frame(frame: pd.DataFrame, source: str, names: Sequence[str] = ()) 
     check_size(*frame.shape, source)
     own = [str(name) for name in frame.columns]
     headless = len(names) == len(own) and all(name.isdigit() for name in own)
-    columns = [Column.of(cells) for _, cells in frame.items()]
+    columns = [_of_frame(cells, source) for _, cells in frame.items()]
     table = named_table(source, names if headless else own, columns, np.arange(len(frame)))
     return replace(table, place_word="position")
+
+
+def _of_frame(cells: "pd.Series[Any]", source: str) -> Column:
+    try:
+        return Column.of(cells)
+    except (ValueError, TypeError, NotImplementedError):
+        raise Refusal(
+            f"{source}: column {str(cells.name)!r} holds {cells.dtype} values that cannot be read "
+            "as numbers or as Unicode text. Convert the column, or drop it."
+        ) from None

@@ -44,11 +44,14 @@ def _parquet(path: Path) -> pd.DataFrame:
         # Text stays coded, or one long value in every row would be spelled out each time.
         texts = [column.path for column in about.schema if column.physical_type == "BYTE_ARRAY"]
         with pyarrow.parquet.ParquetFile(path, read_dictionary=texts) as file:
-            # A named index stays a column, and a long id beside a gap keeps its last digits.
-            frame = file.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
+            table = file.read()
+        # Arrow trusts a file's codes and text, and would crash on damaged ones.
+        table.validate(full=True)
+        # A named index stays a column, and a long id beside a gap keeps its last digits.
+        frame = table.replace_schema_metadata().to_pandas(integer_object_nulls=True)
     except (Refusal, MemoryError):
         raise
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise _unreadable(path, str(error)) from None
     return frame.loc[:, ~frame.columns.str.startswith("__index_level_")]
 

@@ -79,7 +79,9 @@ def _grids(path: Path) -> dict[str, list[Column]]:
 
 def _columns(sheet: "CalamineSheet", merges: bool, path: Path) -> list[Column]:
     last_row, last_column = sheet.end or (0, 0)
-    limits.SHEET_CELLS.check((last_row + 1) * (last_column + 1), f"{path}, sheet '{sheet.name}'")
+    source = f"{path}, sheet '{sheet.name}'"
+    limits.SHEET_CELLS.check((last_row + 1) * (last_column + 1), source)
+    limits.check_table(last_row, last_column + 1, source)
     rows = sheet.to_python(skip_empty_area=False)
     # A site's name merged down its rows is stored in the first alone. A title is merged across.
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():

@@ -1,6 +1,7 @@
 """A plan, made from keywords or TOML, and refused in the user's terms."""
 
 import io
+import reprlib
 import tomllib
 from pathlib import Path
 from typing import Any, Self
@@ -20,7 +21,7 @@ class Plan(Fields):
     """Every setting of a study. `None` leaves one to the study."""
 
     @classmethod
-    def of(cls, **settings: Any) -> Self:
+    def of(cls, /, **settings: Any) -> Self:
         """A plan, or a refusal that lists every bad setting."""
         try:
             return cls(**{name: value for name, value in settings.items() if value is not None})
@@ -28,18 +29,20 @@ class Plan(Fields):
             raise Refusal(*(_explain(problem) for problem in error.errors())) from None
 
     @classmethod
-    def read(cls, path: Path, **overrides: Any) -> Self:
+    def read(cls, path: Path, /, **overrides: Any) -> Self:
         """A plan from TOML. Its data paths are relative to the file."""
         try:
             content = io.BytesIO(limits.read_settings(path))
             settings = tomllib.loads(io.TextIOWrapper(content, "utf-8-sig").read())
         except Refusal:
             raise
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise Refusal(f"{path} cannot be read as a plan: {error}.") from None
         version = settings.pop("format", FORMAT_VERSION)
         if version != FORMAT_VERSION:
-            raise Refusal(f"{path} is a plan of format {version}: upgrade Crossward to read it.")
+            raise Refusal(
+                f"{path} is a plan of format {_shown(version)}: upgrade Crossward to read it."
+            )
         if "scheduler" in settings:
             raise Refusal(
                 f"{path} names a scheduler, to which all rows would be sent. Take that line out, "
@@ -62,7 +65,7 @@ class Plan(Fields):
         """The epsilon of the models that the study releases: the first given."""
         return float(self.epsilon[0]) if self.epsilon else None
 
-    def changed(self, **settings: Any) -> Self:
+    def changed(self, /, **settings: Any) -> Self:
         return self.of(**{**self.model_dump(), **settings})
 
     def with_defaults(self, images: bool) -> Self:
@@ -83,8 +86,21 @@ def flag(setting: str) -> str:
 
 
 def _explain(problem: Any) -> str:
-    name = str(problem["loc"][0])
+    name, *within = problem["loc"] or [""]
+    reason = problem["msg"].removeprefix("Value error, ")
+    if name == "dictionary" and len(within) > 1:
+        return (
+            f"The dictionary's entry for '{within[0]}' cannot be read, at '{within[1]}'. {reason}."
+        )
     if problem["type"] == "extra_forbidden":
         return f"'{name}' is not a setting. `crossward study --help` lists them."
-    reason = problem["msg"].removeprefix("Value error, ")
-    return f"{flag(name)} cannot be {problem['input']!r}. {reason}."
+    return f"{flag(name)} cannot be {_shown(problem['input'])}. {reason}."
+
+
+def _shown(value: object) -> str:
+    brief = reprlib.Repr()
+    brief.maxstring = brief.maxother = 100
+    try:
+        return brief.repr(value)
+    except ValueError:  # Python will not write out a number of thousands of digits.
+        return "that large"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,17 +15,29 @@ from crossward.data.spelling import listing
 from crossward.data.table import Mask
 from crossward.errors import Finding
 
-CODE = "outcome-leak"
 _MOST_ROWS = 3000
 _FEWEST_ROWS = 30
 _FEWEST_OF_A_CLASS = 10
-_TOO_GOOD_AUC = 0.95
-_TOO_GOOD_R2 = 0.95
 _BEYOND_CHANCE = 4.5
 """Standard errors."""
 _MOST_NAMED = 40
+_REMEDY = (
+    "Leave out, with --exclude, every column that is not known at the time of prediction. "
+    "Name those that truly are in --confirm, or add --confirm all."
+)
 
-Judge = Callable[[Floats], bool]
+
+class Bar(NamedTuple):
+    auc: float
+    r2: float
+
+
+_TOO_GOOD = Bar(0.95, 0.95)
+# Honest features reach these too, so they earn a remark and hold nothing back.
+_STRONG_ALONE = Bar(0.85, 0.7)
+_STRONG_TOGETHER = Bar(0.9, 0.8)
+
+Judge = Callable[[Floats, Bar], bool]
 
 
 def check_leaks(features: pd.DataFrame, cohort: Cohort) -> list[Finding]:
@@ -39,26 +52,41 @@ def check_leaks(features: pd.DataFrame, cohort: Cohort) -> list[Finding]:
     if cohort.quantity is not None:
         singly |= {n for n in features.columns if copies(features[n], cohort.quantity)}
     probes = _probes(features, cohort)
-    for probe, too_good in probes:
-        singly |= {n for n in features.columns if n not in singly and too_good(probe.alone(n))}
+    strong: set[str] = set()
+    for probe, clears in probes:
+        for name in features.columns:
+            if name not in singly and clears(predictions := probe.alone(name), _STRONG_ALONE):
+                (singly if clears(predictions, _TOO_GOOD) else strong).add(name)
     together: list[str] = []
-    for probe, too_good in probes:
-        rest = [name for name in features.columns if name not in {*singly, *together}]
+    for probe, clears in probes:
+        named = {*singly, *together}
+        rest = [name for name in features.columns if name not in named]
         while rest and len(together) < _MOST_NAMED:
             predictions, strongest = probe.together(rest)
-            if not too_good(predictions):
+            if not clears(predictions, _TOO_GOOD):
+                strong.update([strongest] * clears(predictions, _STRONG_TOGETHER))
                 break
             together.append(strongest)
             rest.remove(strongest)
-    return _findings([name for name in features.columns if name in singly], together, cohort)
+    leaks = _findings([name for name in features.columns if name in singly], together, cohort)
+    return leaks or _remark([name for name in features.columns if name in strong], cohort)
+
+
+def _outcome(cohort: Cohort) -> str:
+    return f"'{cohort.outcome_name}'" + f" or '{cohort.plan.time}'" * bool(cohort.plan.time)
+
+
+def _remark(strong: list[str], cohort: Cohort) -> list[Finding]:
+    message = (
+        f"The features predict {_outcome(cohort)} unusually well within sites, above all "
+        f"{listing(strong, limit=_MOST_NAMED)}. If one is recorded after the time of prediction, "
+        f"every figure is too good. {_REMEDY}"
+    )
+    return [Finding("possible-leak", message)] * bool(strong)
 
 
 def _findings(singly: list[str], together: list[str], cohort: Cohort) -> list[Finding]:
-    outcome = f"'{cohort.outcome_name}'" + f" or '{cohort.plan.time}'" * bool(cohort.plan.time)
-    remedy = (
-        "Leave out, with --exclude, every column that is not known at the time of prediction. "
-        "Name those that truly are in --confirm, or add --confirm all."
-    )
+    outcome = _outcome(cohort)
     messages = [
         f"By its value or by being missing, each of these columns gives {outcome} away: "
         f"{listing(singly, limit=_MOST_NAMED)}."
@@ -66,7 +94,7 @@ def _findings(singly: list[str], together: list[str], cohort: Cohort) -> list[Fi
         f"Together, the {'other ' * bool(singly)}features predict {outcome} almost perfectly "
         f"within sites. Those that count most: {listing(together, limit=_MOST_NAMED)}."
     ] * bool(together)
-    return [Finding(CODE, f"{message} {remedy}") for message in messages]
+    return [Finding("outcome-leak", f"{message} {_REMEDY}") for message in messages]
 
 
 def _probes(features: pd.DataFrame, cohort: Cohort) -> list[tuple[Probe, Judge]]:
@@ -99,8 +127,8 @@ def _probes(features: pd.DataFrame, cohort: Cohort) -> list[tuple[Probe, Judge]]
     return probes
 
 
-def _separates(members: Mask, site: Ints, predictions: Floats) -> bool:
-    """Whether every class has too good an AUC, over pairs of rows from the same site."""
+def _separates(members: Mask, site: Ints, predictions: Floats, bar: Bar) -> bool:
+    """Whether every class has an AUC above the bar, over pairs of rows from the same site."""
     sizes = np.bincount(site)
     before = np.cumsum(sizes) - sizes
     for member, scores in zip(members.T, predictions.T, strict=True):
@@ -110,12 +138,12 @@ def _separates(members: Mask, site: Ints, predictions: Floats) -> bool:
         wins = rank[member[order]].sum() - (cases * (cases - 1) / 2).sum()
         pairs = cases * (sizes - cases)
         by_chance = pairs.sum() / 2 + _BEYOND_CHANCE * np.sqrt((pairs * (sizes + 1)).sum() / 12)
-        if wins <= max(_TOO_GOOD_AUC * pairs.sum(), by_chance):
+        if wins <= max(bar.auc * pairs.sum(), by_chance):
             return False
     return True
 
 
-def _explains(targets: Floats, predictions: Floats) -> bool:
-    """Whether the values, or their ranks, are predicted too well."""
+def _explains(targets: Floats, predictions: Floats, bar: Bar) -> bool:
+    """Whether the values, or their ranks, are predicted with an R² above the bar."""
     errors, totals = ((targets - predictions) ** 2).sum(axis=0), (targets**2).sum(axis=0)
-    return bool(((errors < (1 - _TOO_GOOD_R2) * totals) & (totals > 1e-9)).any())
+    return bool(((errors < (1 - bar.r2) * totals) & (totals > 1e-9)).any())

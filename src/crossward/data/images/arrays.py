@@ -129,7 +129,10 @@ def _labels(arrays: Archive, images_key: str, count: int, path: Path) -> Column:
             f"{path}: '{key}' has shape {labels.shape} for {count:,} images. Give one class for "
             "each image; one-hot and multi-label outcomes are not read."
         )
-    column = Column.of(pd.Series(labels.ravel().astype(str))).cleaned()
+    try:
+        column = Column.of(pd.Series(labels.ravel().astype(str))).cleaned()
+    except (ValueError, TypeError):
+        raise Refusal(f"{path}: '{key}' holds neither numbers nor text. Give those.") from None
     if not (filled := column.filled()).all():
         raise Refusal(f"{path}: '{key}' has no label at position {filled.argmin()}. Add it.")
     return column
