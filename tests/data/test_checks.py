@@ -40,6 +40,13 @@ def test_a_weaker_leak_earns_a_remark(rows, random):
     assert not said(frame, "possible-leak", confirm="later")
 
 
+def test_records_that_appear_twice(rows, random):
+    rows = rows.assign(dose=random.normal(size=N), size=random.normal(size=N))
+    assert "Remove the copies" in said(pd.concat([rows, rows[:100]]), "repeated-rows")
+    assert not said(rows, "repeated-rows")
+    assert not said(rows, "repeated-rows", features="smoker,ward")
+
+
 def test_identifiers_are_left_out(rows, random):
     ids = {
         "encounter_id": random.permutation(N) * 977,

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from crossward.data.load import load_new_rows
+from crossward.plan import Entry
 from crossward.schema import Feature, Schema
 
 SCHEMA = Schema(
@@ -48,3 +49,12 @@ def test_refusals(new_rows, refusal):
     assert "no column 'code'" in message
     assert "line 2: column 'Age' holds 'old'" in message
     assert "no rows" in refusal(new_rows, "age,code\n")
+
+
+def test_signs_of_another_unit(refusal):
+    features = [Feature(name="kg", kind="number"), Feature(name="seen", kind="date")]
+    schema = Schema(outcome="y", classes=("0", "1"), features=features)
+    rows = pd.DataFrame({"kg": [180], "seen": ["2024-01-15"]})
+    with pytest.warns(UserWarning, match="outside the dictionary's range.*'kg'"):
+        load_new_rows(rows, schema, (), dictionary={"kg": Entry(type="number", range=(40, 140))})
+    assert "takes dates" in refusal(load_new_rows, rows.assign(seen=45306), schema, ())

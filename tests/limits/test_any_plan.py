@@ -68,6 +68,11 @@ def made(make, *arguments, **settings):
 
 
 @given(st.dictionaries(NAMES, VALUES, min_size=1, max_size=2))
+@example({"schemes": datetime.date.min})
+@example({"data": "a\0"})
+@example({"positive": "\udcff"})
+@example({"exclude": "@~nobody of that name"})
+@example({"min_cell": 10**5000, "cls": 1})
 def test_any_keywords(file, settings):
     if plan := made(Plan.of, **{"outcome": "y", "site": "site"} | settings):
         assert_stored_as_it_is(plan, file)
@@ -85,3 +90,8 @@ def test_any_toml(file, content):
     file.write_bytes(content)
     if plan := made(Plan.read, file):
         assert_stored_as_it_is(plan, file)
+
+
+def test_a_name_that_the_file_system_refuses():
+    with pytest.raises(Refusal, match="cannot be read"):
+        load_cohort(Plan.of(data="x" * 5000, outcome="y", site="site"))

@@ -129,6 +129,10 @@ def _listed_in(path: Path, setting: str) -> list[str]:
         text = decode(limits.read_settings(path.expanduser()), str(path))
     except OSError as error:
         raise Refusal(f"{flag(setting)}: {path} cannot be read: {error.strerror}.") from None
+    except Refusal:
+        raise
+    except (RuntimeError, ValueError):
+        raise Refusal(f"{flag(setting)}: {str(path)!r} names no file. Check it.") from None
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     if not lines:
         raise Refusal(f"{flag(setting)}: {path} names no columns. Write one name a line.")

@@ -16,7 +16,7 @@ from crossward.data.entries import draft_entry
 from crossward.data.files import holds_arrays
 from crossward.data.labels import number_patients
 from crossward.data.load import load_cohort
-from crossward.data.problems import within_memory
+from crossward.data.problems import failures_refused
 from crossward.data.records import feature_kinds
 from crossward.data.rules import apply_missing, meets_where
 from crossward.data.sources import read_tables
@@ -46,7 +46,7 @@ _SITE_WORDS = re.compile(
 _NAMES_A_ROW = re.compile(r", (line|row|position) \d")
 
 
-@within_memory()
+@failures_refused()
 def draft_plan(plan: Plan, folder: Path) -> str:
     """TOML for a file in `folder`."""
     if any(holds_arrays(path) or path.is_dir() for path in plan.data):

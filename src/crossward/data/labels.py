@@ -39,7 +39,9 @@ def spellings_of(tables: Sequence[Table], names: Iterable[str], fewest: int) -> 
     for name in names:
         column = joined(tables, name)
         counts = column.counts()
-        common = sorted((counts[at], column.values[at]) for at in np.flatnonzero(counts >= fewest))
+        common = sorted(
+            (counts[at], column.values[at]) for at in np.flatnonzero(counts >= fewest).tolist()
+        )
         by_level = {canonical(text): label(text) for _, text in common}
         yield from ((name, level, text) for level, text in by_level.items() if text != level)
 

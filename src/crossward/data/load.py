@@ -10,7 +10,7 @@ from crossward.data.images import load_images
 from crossward.data.images.folders import IMAGE, SITE, table_of_folder
 from crossward.data.images.settings import OUTCOME
 from crossward.data.new_rows import load_new_rows
-from crossward.data.problems import Problems, within_memory
+from crossward.data.problems import Problems, failures_refused
 from crossward.data.records import cohort_of_tables
 from crossward.data.sources import Frames, read_tables
 from crossward.data.target import contradictions
@@ -20,7 +20,7 @@ from crossward.plan import Plan
 __all__ = ["load_cohort", "load_new_rows"]
 
 
-@within_memory()
+@failures_refused()
 def load_cohort(plan: Plan, frames: Frames | None = None) -> Cohort:
     """The records of `frames`, or of the plan's files. A mapping holds one frame a site."""
     if frames is None and any(map(holds_arrays, plan.data)):

@@ -1,5 +1,6 @@
 """The rows that a saved model is to predict, typed as they were in its study."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from crossward.data.images.arrays import load_new_images
 from crossward.data.images.files import image_paths, read_new_images
 from crossward.data.images.folders import IMAGE, image_files
 from crossward.data.images.pixels import IMAGE_SUFFIXES
-from crossward.data.problems import Problems, within_memory
+from crossward.data.problems import Problems, failures_refused
 from crossward.data.rules import blank_missing
 from crossward.data.spelling import listing, name_key, suggestion
 from crossward.data.table import Table, require_rows, table_of_frame
@@ -23,7 +24,7 @@ from crossward.plan import Entry
 from crossward.schema import Kind, Schema
 
 
-@within_memory()
+@failures_refused()
 def load_new_rows(
     source: Path | pd.DataFrame,
     schema: Schema,
@@ -43,7 +44,10 @@ def load_new_rows(
         return _loose_images(source, schema)
     if schema.image_shape is None:
         table = _table(source, columns, [feature.name for feature in schema.features])
-        features, _ = apply_dictionary(_features(table, schema, missing), dictionary or {})
+        features, noted = apply_dictionary(_features(table, schema, missing), dictionary or {})
+        for finding in noted:
+            if finding.code == "outside-range":
+                warnings.warn(f"{finding.message} Check their units.", stacklevel=4)
         return features, _kept(table, keep)
     table = _table(source, columns, [image or IMAGE])
     header = Header(table.columns, table.source)

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from crossward.errors import Refusal, refuse_if_any
 from crossward.memory import refused_if_memory_ends
 
-within_memory = partial(
-    refused_if_memory_ends, "Reading the data", "Use fewer rows, columns or images."
-)
+
+@contextmanager
+def failures_refused() -> Iterator[None]:
+    """Around any reading of data: what the machine will not allow becomes a refusal."""
+    try:
+        with refused_if_memory_ends("Reading the data", "Use fewer rows, columns or images."):
+            yield
+    except OSError as error:
+        raise Refusal(f"The data cannot be read: {error}. Check the name and its access.") from None
 
 
 class Problems:

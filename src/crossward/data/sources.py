@@ -8,7 +8,7 @@ import pandas as pd
 from crossward import limits
 from crossward.data.columns import given_names
 from crossward.data.files import read_file
-from crossward.data.problems import Problems, within_memory
+from crossward.data.problems import Problems, failures_refused
 from crossward.data.spelling import canonical, listing, natural_order
 from crossward.data.table import Table, require_rows, table_of_frame
 from crossward.errors import Refusal
@@ -17,7 +17,7 @@ from crossward.plan import Plan
 Frames = pd.DataFrame | Mapping[str, pd.DataFrame]
 
 
-@within_memory()
+@failures_refused()
 def read_tables(plan: Plan, frames: Frames | None) -> list[tuple[str, Table]]:
     """Each table with the site that its name stands for, in the order of those names."""
     problems, names = Problems(), given_names(plan.columns)

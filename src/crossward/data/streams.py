@@ -21,22 +21,28 @@ _BYTES_FOR_A_LINE = 24
 
 def read_text_bytes(path: Path, zipped: bool) -> bytes:
     try:
-        size = path.stat().st_size
-        _check(path, size, lines=0)
-        with gzip.open(path) if zipped else path.open("rb") as file:
-            blocks, kept = _checked_blocks(file, path), []
-            for block in blocks:
-                kept.append(block)
-                if zipped and path.is_file() and (len(kept) - 1) * _BLOCK > _USUAL_PACKING * size:
-                    kept.clear()
-                    unpacked = file.tell() + sum(map(len, blocks))
-                    file.seek(0)
-                    return file.read(unpacked)
-            return b"".join(kept)
+        _check(path, path.stat().st_size, lines=0)
+        with path.open("rb") as stored:
+            if zipped and stored.seekable():
+                return _unzipped(stored, path)
+            return b"".join(_checked_blocks(gzip.open(stored) if zipped else stored, path))
     except (OSError, EOFError, zlib.error) as error:
         raise Refusal(
             f"{path} cannot be read: {error}. Check the file, or copy it again."
         ) from None
+
+
+def _unzipped(stored: BufferedIOBase, path: Path) -> bytes:
+    with gzip.open(stored) as file:
+        blocks, kept = _checked_blocks(file, path), []
+        for block in blocks:
+            kept.append(block)
+            if file.tell() > _BLOCK + _USUAL_PACKING * stored.tell():
+                kept.clear()
+                size = file.tell() + sum(map(len, blocks))
+                file.seek(0)
+                return file.read(size)
+        return b"".join(kept)
 
 
 def _checked_blocks(file: BufferedIOBase, path: Path) -> Iterator[bytes]:

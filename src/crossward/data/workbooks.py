@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
-# Calamine lays a sheet out in full, empty cells too, before it tells its size.
-_BYTES_FOR_A_CELL = 32
+# A sheet is laid out in full, empty cells too, before Calamine tells its size.
+_BYTES_FOR_A_CELL = 48
 _BYTES_FOR_A_STORED_BYTE = 200
 _ROWS_ABOVE_HEADER = 100
 
@@ -65,7 +65,7 @@ def _unreadable(path: Path, cause: str) -> Refusal:
 def _grids(path: Path) -> dict[str, list[Column]]:
     from python_calamine import CalamineWorkbook
 
-    if path.suffix.lower() != ".xls":
+    if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             limits.WORKBOOK_BYTES.check(sum(part.file_size for part in archive.infolist()), path)
     with CalamineWorkbook.from_path(path) as book:

@@ -13,7 +13,7 @@ from crossward.data.columns import roles, spell_out
 from crossward.data.features import check_inputs, read_features
 from crossward.data.flow import ALL_SITES, usable_rows
 from crossward.data.labels import Labels, read_labels, read_patients
-from crossward.data.problems import within_memory
+from crossward.data.problems import failures_refused
 from crossward.data.records import feature_kinds
 from crossward.data.rules import apply_missing
 from crossward.data.sources import read_tables
@@ -40,7 +40,7 @@ def read_table(source: Source, name: str, plan: Plan) -> Table:
     return found[0][1]
 
 
-@within_memory()
+@failures_refused()
 def read_cohort(
     tables: Sequence[Table], plan: Plan, predictions: Sequence[str] = ()
 ) -> tuple[Cohort, list[Table]]:

@@ -1,6 +1,5 @@
 """A plan's settings. Each becomes an option of the command, with its help."""
 
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,11 +8,13 @@ from crossward.limits import IMAGE_SIDE, SIMULATED_SITES
 from crossward.plan.values import (
     Address,
     Epsilons,
+    File,
     Files,
     Names,
     Rules,
     SchemeName,
     Schemes,
+    Storable,
     Text,
     Widths,
 )
@@ -29,7 +30,7 @@ class Entry(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     type: Literal["number", "date", "category"]
-    unit: str = ""
+    unit: Storable = ""
     range: tuple[float, float] | None = None
     levels: tuple[Text, ...] = ()
     missing: tuple[Text, ...] = ()
@@ -80,7 +81,7 @@ class Fields(BaseModel):
     image_size: int | None = _setting(
         None, "Data", "Resize image files to this many pixels a side.", ge=4, le=IMAGE_SIDE
     )
-    dictionary: dict[str, Entry] = _setting({}, "Data", "The data dictionary, by column.")
+    dictionary: dict[Storable, Entry] = _setting({}, "Data", "The data dictionary, by column.")
     drafted_from_data: bool = _setting(
         False, "Data", "The dictionary's ranges and levels were read from the patients' rows."
     )
@@ -95,7 +96,7 @@ class Fields(BaseModel):
     frozen: bool = _setting(
         False, "Training", "Keep resnet18 as pretrained, and train a linear model on its features."
     )
-    pretrained: Path | None = _setting(
+    pretrained: File | None = _setting(
         None,
         "Training",
         "resnet18's weights, as timm's safetensors file; else they are downloaded.",
@@ -165,9 +166,11 @@ class Fields(BaseModel):
     sites_per_patient: int = _setting(
         1, "Privacy", "Under --epsilon, the most sites at which one patient is seen.", ge=1, le=100
     )
-    min_cell: int = _setting(5, "Privacy", "The fewest patients behind any figure shown.", ge=1)
+    min_cell: int = _setting(
+        5, "Privacy", "The fewest patients behind any figure shown.", ge=1, le=10**9
+    )
 
-    jobs: int | None = _setting(None, "Machine", "Cores to use; all if left out.", ge=1)
+    jobs: int | None = _setting(None, "Machine", "Cores to use; all if left out.", ge=1, le=4096)
     device: Literal["auto", "cpu", "cuda"] = _setting("auto", "Machine", "auto, cpu or cuda.")
     # Not dumped while empty, since a consortium's agreement is known by the hash of its dump.
     scheduler: Address | None = _setting(

@@ -1,6 +1,7 @@
 """The types of a plan's values, each of which also takes the text of a command-line option."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -29,7 +30,9 @@ def _split_commas(value: Any) -> Any:
 
 
 def _scheme_list(value: Any) -> Any:
-    names = [str(name).lower() for name in _split_commas(value)]
+    if not isinstance(listed := _split_commas(value), Iterable):
+        return value
+    names = [str(name).lower() for name in listed]
     return get_args(SchemeName) if names == ["all"] else list(dict.fromkeys(names))
 
 
@@ -41,6 +44,19 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
+def _storable(value: Any) -> Any:
+    """Bytes of a command line or a file name that are no UTF-8 come as lone surrogates."""
+    if re.search("[\ud800-\udfff]", str(value)):
+        raise ValueError("It is not valid UTF-8")
+    return value
+
+
+def _file_name(path: Path) -> Path:
+    if "\0" in str(path):
+        raise ValueError("No file can have that name")
+    return _storable(path)
+
+
 def _address(value: str) -> str:
     """Dask's other transports include one that probes an outside address to find its own."""
     parts = re.fullmatch(r"(tcp://|tls://)?((?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5})", value)
@@ -50,10 +66,12 @@ def _address(value: str) -> str:
 
 
 Address = Annotated[str, AfterValidator(_address)]
-Text = Annotated[str, BeforeValidator(_as_text)]
+Storable = Annotated[str, AfterValidator(_storable)]
+Text = Annotated[Storable, BeforeValidator(_as_text)]
+File = Annotated[Path, AfterValidator(_file_name)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(_split_commas)]
-Rules = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
-Files = Annotated[tuple[Path, ...], BeforeValidator(_one_or_many)]
+Rules = Annotated[tuple[Storable, ...], BeforeValidator(_one_or_many)]
+Files = Annotated[tuple[File, ...], BeforeValidator(_one_or_many)]
 Schemes = Annotated[tuple[SchemeName, ...], BeforeValidator(_scheme_list)]
 Epsilon = Annotated[float, Field(ge=0.05, le=50)] | Literal["inf"]
 Epsilons = Annotated[tuple[Epsilon, ...], BeforeValidator(_split_commas)]

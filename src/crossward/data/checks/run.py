@@ -3,6 +3,7 @@
 import pandas as pd
 
 from crossward.data.checks.leaks import check_leaks
+from crossward.data.checks.repeats import check_repeats
 from crossward.data.checks.sentinels import check_sentinels
 from crossward.data.checks.sites import check_sites
 from crossward.data.cohort import Cohort
@@ -15,6 +16,7 @@ def check(cohort: Cohort) -> list[Finding]:
         return []
     return [
         *check_leaks(features, cohort),
+        *check_repeats(features, cohort),
         *check_sites(features, cohort),
         *check_sentinels(features, cohort.dates, cohort.plan.min_cell),
     ]
