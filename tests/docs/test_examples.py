@@ -71,6 +71,12 @@ def test_make_knows_the_target(line):
     assert dry.returncode == 0, dry.stderr
 
 
+@pytest.mark.parametrize("line", shell_commands("pytest"))
+def test_the_tests_that_a_page_cites_exist(line):
+    paths = [word.partition("::")[0] for word in line.split() if word.startswith("tests")]
+    assert paths and all((ROOT / path).exists() for path in paths)
+
+
 @pytest.mark.parametrize(
     "example",
     [
