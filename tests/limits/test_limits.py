@@ -1,6 +1,7 @@
 """Each limit holds wherever data comes in. They are lowered here, so that the data can be small."""
 
 import gzip
+import os
 import sys
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from limits.samples import ROWS, TABLES, members_of, zipped
 
 from crossward import limits, memory
 from crossward.data.draft import draft_plan
+from crossward.data.isolation import isolated
 from crossward.data.load import load_cohort, load_new_rows
 from crossward.data.streams import read_text_bytes
 from crossward.errors import Refusal
@@ -128,6 +130,13 @@ def test_memory_for_models_counts_only_categories_that_fill_a_cell(monkeypatch):
     assert resolve(load_cohort(plan, frame.assign(code=rows // 2))).hidden == (2048,)
     with pytest.raises(Refusal, match=r"Training ensemble .* --hidden"):
         resolve(load_cohort(plan, frame.assign(code=rows // 10)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+@pytest.mark.parametrize("read", [os.abort, lambda: bytearray(10**9)])
+def test_a_reader_that_crashes_or_passes_its_ceiling(read):
+    with pytest.raises(Refusal, match="damaged, or too large"):
+        isolated(read, Refusal, most_bytes=10**8)
 
 
 def test_memory_that_ends_while_reading(monkeypatch):

@@ -123,6 +123,7 @@ def command(name):
 
 
 EXPECTED = {command(name): words for name, (_, words) in FILES.items()} | OTHERS
+VALID = "plan a.xlsx a.sav --outcome y --site site"
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +138,9 @@ def outcomes(tmp_path_factory):
     np.savez(folder / "images.npz", x=np.zeros((48, 1024, 1024), np.uint8), y=np.arange(48) % 2)
     manifest = "".join(f"{n}.png,{n % 2}\n" for n in range(2000))
     (folder / "0.csv").write_text(f"file,y\n{manifest}")
-    return run_capped(list(EXPECTED), folder)
+    for name in ("a.xlsx", "a.sav"):
+        TABLES[name](folder / name)
+    return run_capped([*EXPECTED, VALID], folder)
 
 
 @pytest.mark.parametrize("line", EXPECTED)
@@ -145,3 +148,7 @@ def test_refused_with_the_remedy(outcomes, line):
     status, printed = outcomes[line]
     assert status == 2
     assert EXPECTED[line] in printed
+
+
+def test_valid_files_are_still_read(outcomes):
+    assert outcomes[VALID][0] == 0

@@ -10,12 +10,15 @@ import pickle
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import BinaryIO, NoReturn, TypeVar
 
 from crossward.errors import Refusal
 from crossward.memory import available
 
 Result = TypeVar("Result")
+
+_TOO_LARGE = "it is damaged, or too large for memory"
 
 
 def isolated(
@@ -31,9 +34,6 @@ def isolated(
     if isinstance(outcome, str):
         raise unreadable(outcome)
     return outcome[0]
-
-
-_TOO_LARGE = "it is damaged, or too large for memory"
 
 
 def _outcome(read: Callable[[], Result]) -> tuple[Result] | Refusal | str:
@@ -62,8 +62,10 @@ def _forked(read: Callable[[], Result], most_bytes: float) -> tuple[Result] | Re
         except (EOFError, pickle.UnpicklingError):
             return _TOO_LARGE
         finally:
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+            # A program that ignores SIGCHLD has no child to wait for.
+            with suppress(ProcessLookupError, ChildProcessError):
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
 
 
 def _serve(read: Callable[[], object], sender: BinaryIO, most_bytes: float) -> NoReturn:
@@ -72,7 +74,9 @@ def _serve(read: Callable[[], object], sender: BinaryIO, most_bytes: float) -> N
 
         process = psutil.Process()
         ceiling = process.memory_info().data + int(most_bytes)
-        process.rlimit(psutil.RLIMIT_DATA, (ceiling, process.rlimit(psutil.RLIMIT_DATA)[1]))
+        soft, hard = process.rlimit(psutil.RLIMIT_DATA)
+        if soft == psutil.RLIM_INFINITY or ceiling < soft:
+            process.rlimit(psutil.RLIMIT_DATA, (ceiling, hard))
         # A crash must leave neither a core file, which would hold records, nor a stack trace.
         process.rlimit(psutil.RLIMIT_CORE, (0, 0))
         faulthandler.disable()

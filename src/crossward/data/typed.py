@@ -1,9 +1,10 @@
 """Files that store their own types: Parquet, SAS, SPSS and Stata."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -27,7 +28,10 @@ TYPED_FORMATS = (".parquet", ".pq", *_READSTAT)
 
 def read_typed(path: Path) -> Table:
     if path.suffix.lower() in _READSTAT:
-        frame = isolated(partial(_statistical, path), partial(_unreadable, path))
+        import pyreadstat
+
+        read = partial(getattr(pyreadstat, _READSTAT[path.suffix.lower()]), str(path))
+        frame = isolated(partial(_statistical, read, path), partial(_unreadable, path))
     else:
         frame = _parquet(path)
     table = table_of_frame(frame, str(path))
@@ -42,7 +46,11 @@ def _parquet(path: Path) -> pd.DataFrame:
         about = pyarrow.parquet.read_metadata(path)
         _check_parquet(about, path)
         # Text stays coded, or one long value in every row would be spelled out each time.
-        texts = [column.path for column in about.schema if column.physical_type == "BYTE_ARRAY"]
+        texts = [
+            column.path
+            for column in about.schema
+            if column.physical_type == "BYTE_ARRAY" and column.path == column.name
+        ]
         with pyarrow.parquet.ParquetFile(path, read_dictionary=texts) as file:
             table = file.read()
         # Arrow trusts a file's codes and text, and would crash on damaged ones.
@@ -64,11 +72,8 @@ def _check_parquet(about: "FileMetaData", path: Path) -> None:
     limits.CELLS.check(sum(group.column(n).num_values for group in groups for n in lists), path)
 
 
-def _statistical(path: Path) -> pd.DataFrame:
+def _statistical(read: Callable[..., Any], path: Path) -> pd.DataFrame:
     """Values that the file declares as missing come as gaps: that is pyreadstat's default."""
-    import pyreadstat
-
-    read = partial(getattr(pyreadstat, _READSTAT[path.suffix.lower()]), str(path))
     _, about = read(metadataonly=True)
     # An .xpt does not count its rows.
     check_size(about.number_rows or 0, about.number_columns, path)

@@ -17,7 +17,7 @@ from crossward.data.table import Column, Table, empty_source
 from crossward.errors import Finding, Refusal
 
 if TYPE_CHECKING:
-    from python_calamine import CalamineSheet
+    from python_calamine import CalamineSheet, CalamineWorkbook
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -31,9 +31,14 @@ def read_workbook(
     path: Path, names: Sequence[str], needed: Sequence[str]
 ) -> list[tuple[str, Table]]:
     """The sheets that hold records: one, or several with the same columns."""
+    # Imported late, yet before the fork: once, however many files there are.
+    from python_calamine import CalamineWorkbook
+
     most_bytes = _BYTES_FOR_A_CELL * limits.SHEET_CELLS.most
     most_bytes += _BYTES_FOR_A_STORED_BYTE * path.stat().st_size
-    grids = isolated(partial(_grids, path), partial(_unreadable, path), most_bytes)
+    grids = isolated(
+        partial(_grids, CalamineWorkbook, path), partial(_unreadable, path), most_bytes
+    )
     if not grids:
         raise empty_source(path)
     # A sheet of notes, or a code book, has no row with all of the needed names.
@@ -62,13 +67,11 @@ def _unreadable(path: Path, cause: str) -> Refusal:
     )
 
 
-def _grids(path: Path) -> dict[str, list[Column]]:
-    from python_calamine import CalamineWorkbook
-
+def _grids(reader: type["CalamineWorkbook"], path: Path) -> dict[str, list[Column]]:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             limits.WORKBOOK_BYTES.check(sum(part.file_size for part in archive.infolist()), path)
-    with CalamineWorkbook.from_path(path) as book:
+    with reader.from_path(path) as book:
         merges = path.suffix.lower() != ".ods"
         grids = {
             name: _columns(book.get_sheet_by_name(name, load_merged_cells=merges), merges, path)
