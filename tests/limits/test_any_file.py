@@ -9,7 +9,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from limits.damage import damaged
 from limits.samples import IMAGES, ROWS, TABLES, members_of, zipped
@@ -140,6 +140,7 @@ def test_odd_cells_and_headers_in_text(folder, changes, delimiter, uses):
 
 
 @given(changes(ODD_CELLS), USES)
+@example([([0], 2, "\ud800")], {})
 def test_odd_cells_and_headers_in_a_data_frame(changes, uses):
     header, *rows = changed(changes)
     names = pd.Index(header, dtype=object, tupleize_cols=False)

@@ -196,9 +196,10 @@ def table_of_frame(frame: pd.DataFrame, source: str, names: Sequence[str] = ()) 
 
 def _of_frame(cells: "pd.Series[Any]", source: str) -> Column:
     try:
+        str(cells.name).encode()
         return Column.of(cells)
     except (ValueError, TypeError, NotImplementedError):
         raise Refusal(
-            f"{source}: column {str(cells.name)!r} holds {cells.dtype} values that cannot be read "
-            "as numbers or as Unicode text. Convert the column, or drop it."
+            f"{source}: column {str(cells.name)!r} ({cells.dtype}) has a name or values that are "
+            "neither numbers nor Unicode text. Convert the column, or drop it."
         ) from None
