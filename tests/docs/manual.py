@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 from markdown_it import MarkdownIt
 
-from crossward.cli.main import app
+from crossward.cli.commands import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
