@@ -4,6 +4,7 @@ import sys
 import pandas as pd
 import pytest
 from helpers import clinic
+from survival.processes import shown
 
 QUICK = "--rounds 2 --learning-rate 0.05 --weight-decay 0 --audit-runs 4 --schemes alone,fedavg"
 STUDY = f"study clinic.csv --outcome y --site site {QUICK} --out out"
@@ -44,7 +45,7 @@ def test_results_are_replaced_only_on_request_and_other_files_never(command, tmp
 
 def test_a_failed_overwrite_leaves_the_earlier_results_whole(command, tmp_path):
     def contents():
-        return {path: path.read_bytes() for path in tmp_path.glob("out/**/*") if path.is_file()}
+        return shown(tmp_path / "out")
 
     command(STUDY)
     (tmp_path / "out/sites.csv").unlink()

@@ -57,9 +57,11 @@ class Results:
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Writes the results folder, whole or not at all."""
-        from crossward.folder import write_results
+        from crossward.folder import RESULTS, write_results
+        from crossward.storage.destination import destination
 
-        write_results(self, Path(folder), overwrite)
+        with destination(Path(folder), RESULTS, overwrite) as target:
+            write_results(self, target)
 
     def to_html(self) -> str:
         from crossward.report.page import render

@@ -28,7 +28,9 @@ pytestmark = pytest.mark.slow
 
 
 def rehearsed(out, frame=None, **settings):
-    return rehearsal.rehearse(load_cohort(crossward.Plan.of(**settings), frame), out, False, silent)
+    results = rehearsal.rehearse(load_cohort(crossward.Plan.of(**settings), frame), silent)
+    results.save(out)
+    return results
 
 
 def test_heart_rehearsed_equals_heart_simulated(real_data, tmp_path):

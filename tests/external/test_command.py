@@ -30,7 +30,7 @@ def command(tmp_path, monkeypatch, crossward_command):
 def test_the_folder_stands_alone_and_names_nobody(command, line):
     status, output = command(f"{line} --subgroups ward --out audit")
     files = {path.name: path.read_text("utf-8") for path in Path("audit").iterdir()}
-    assert status == 0 and set(files) == {"privacy.csv", "roc.csv", "report.html"}
+    assert status == 0 and set(files) == {"privacy.csv", "roc.csv", "report.html", "crossward.json"}
     assert not re.search(r"MRN7|isolation|\bsafe\b|anonym", "".join([output, *files.values()]))
     assert "<svg" in files["report.html"] and "ward = east" in files["report.html"]
     assert not re.search(r"<script|<b>|src=|\bnan\b", files["report.html"])

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from crossward.cli.display import progress_bar, show_results
+from crossward.cli.interruption import unwind_fully_on_ctrl_c
 from crossward.cli.options import Out, Overwrite, given, with_plan_options
 from crossward.errors import Refusal
 from crossward.plan import Plan
@@ -30,6 +31,7 @@ def consortium() -> None:
         )
     # So that a service manager's stop unwinds, and takes FLARE's processes with it.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    unwind_fully_on_ctrl_c()
 
 
 @app.command(rich_help_panel=_COORDINATOR)
@@ -130,13 +132,14 @@ def rehearse(
     """Split one data set by site, and run the real thing as separate processes on loopback."""
     from crossward.consortium import rehearsal
     from crossward.data.load import load_cohort
-    from crossward.folder import check_destination
+    from crossward.folder import RESULTS, write_results
+    from crossward.storage.destination import destination
 
     if data[0].suffix.lower() == ".toml":
         plan = Plan.read(data[0], **given(settings))
     else:
         plan = Plan.of(data=data, **given(settings))
-    check_destination(out, overwrite)
-    with progress_bar() as listener:
-        results = rehearsal.rehearse(load_cohort(plan), out, overwrite, listener)
+    with destination(out, RESULTS, overwrite) as target, progress_bar() as listener:
+        results = rehearsal.rehearse(load_cohort(plan), listener)
+        write_results(results, target)
     show_results(results, out)

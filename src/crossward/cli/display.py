@@ -30,6 +30,7 @@ def progress_bar() -> Iterator[Listener]:
     """A bar with the time left; or, in a log, a line now and then."""
     console = Console(stderr=True)
     started = last_line = time.monotonic()
+    first: float | None = None
     columns = [BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left")]
     with Progress(
         *columns,
@@ -43,11 +44,17 @@ def progress_bar() -> Iterator[Listener]:
         task = bar.add_task("reading the data", total=1)
 
         def listen(activity: str, done: float) -> None:
-            nonlocal last_line
+            nonlocal last_line, first
+            # A resumed study starts part of the way along.
+            first = done if first is None else first
             bar.update(task, description=activity, completed=done)
             now = time.monotonic()
-            if not console.is_terminal and done and now - last_line > _SECONDS_BETWEEN_LINES:
-                left = timedelta(seconds=round((now - started) * (1 - done) / done))
+            if (
+                not console.is_terminal
+                and done > first
+                and now - last_line > _SECONDS_BETWEEN_LINES
+            ):
+                left = timedelta(seconds=round((now - started) * (1 - done) / (done - first)))
                 console.print(f"{done:.0%}, about {left} left ({activity})", markup=False)
                 last_line = now
 

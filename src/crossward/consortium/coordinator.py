@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crossward.consortium.agreement import Agreement
-from crossward.consortium.files import Application, Invitation, read_model, write_private
+from crossward.consortium.files import Application, Invitation, read_model, write_model
 from crossward.consortium.flare.enrolment import sign_request
 from crossward.data.spelling import natural_order
 from crossward.errors import Finding, Refusal, refuse_if_any
-from crossward.folder import check_destination
+from crossward.folder import RESULTS, write_results
 from crossward.plan import Plan
 from crossward.progress import Listener, Progress
 from crossward.resolve import Outline
 from crossward.results import Results
+from crossward.storage.destination import destination
 
 if TYPE_CHECKING:
     from crossward.consortium.real_sites import Link
@@ -50,14 +51,13 @@ def enrol(
         site = application.member.id
         grant = sign_request(path, site, application.certificate_request)
         invitations.append(path / f"{site}.invitation.json")
-        text = Invitation(agreement=agreement, grant=grant).model_dump_json(indent=2)
-        invitations[-1].write_text(text, encoding="utf-8")
+        write_model(invitations[-1], Invitation(agreement=agreement, grant=grant), private=False)
     keep_agreement(path, agreement)
     return agreement, invitations
 
 
 def keep_agreement(path: Path, agreement: Agreement) -> None:
-    write_private(path / "agreement.json", agreement.model_dump_json(indent=2).encode())
+    write_model(path / "agreement.json", agreement)
 
 
 def current_agreement(path: Path) -> Agreement:
@@ -68,10 +68,10 @@ def run(path: Path, out: Path, overwrite: bool, patience: float, listener: Liste
     from crossward.consortium.flare.link import coordinator_link
 
     agreement = current_agreement(path)
-    check_destination(out, overwrite)
-    with coordinator_link(path, [member.id for member in agreement.roster]) as link:
-        results = conduct(path, link, patience, listener)
-    results.save(out, overwrite)
+    with destination(out, RESULTS, overwrite) as target:
+        with coordinator_link(path, [member.id for member in agreement.roster]) as link:
+            results = conduct(path, link, patience, listener)
+        write_results(results, target)
     return results
 
 

@@ -1,7 +1,5 @@
 """What a site gets: each scheme's final model, and on request its most exposed rows."""
 
-import shutil
-
 import pandas as pd
 
 from crossward.consortium.agreement import Agreement
@@ -25,7 +23,6 @@ class Deliveries:
         schema, models, baseline = self._host.own_model(request, self._site)
         baselines = {} if baseline is None else {self._name: baseline}
         target = self._folder.study / "models" / request.name
-        shutil.rmtree(target, ignore_errors=True)
         SavedModel(request.name, self._plan, schema, models, (), baselines).save(target)
         if self._wants_list and self._plan.audit_runs:
             rows = self._host.most_exposed_rows(self._site)

@@ -1,15 +1,14 @@
 """The small files that a consortium's commands keep and pass around."""
 
 import json
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from crossward.consortium.agreement import Agreement, Member
-from crossward.errors import Refusal
+from crossward.storage.documents import read_document, reading, write_document
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -33,18 +32,9 @@ class Invitation(BaseModel):
 def read_model(
     path: Path, kind: type[Model], remedy: str, parse: Callable[[str], Any] = json.loads
 ) -> Model:
-    try:
-        return kind.model_validate(parse(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except (OSError, ValueError) as error:
-        cause = str(error)
-    raise Refusal(f"{path} cannot be read ({cause}). {remedy}")
+    with reading(path, remedy):
+        return kind.model_validate(read_document(path, parse))
 
 
-def write_private(path: Path, content: bytes) -> None:
-    """Whole or not at all, and for its owner's eyes only."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(content)
-    Path(file.name).replace(path)
+def write_model(path: Path, model: BaseModel, private: bool = True) -> None:
+    write_document(path, model.model_dump(mode="json"), private)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from crossward.consortium.agreement import SITE_ID, Agreement, Member
 from crossward.consortium.approval import approval_page
-from crossward.consortium.files import Application, Invitation, read_model
+from crossward.consortium.files import Application, Invitation, read_model, write_model
 from crossward.consortium.flare.enrolment import install_certificate, request_certificate
 from crossward.consortium.masks import public_key
 from crossward.consortium.own_records import read_own_records
 from crossward.consortium.site_folder import Draws, SiteFolder
 from crossward.data.cohort import Cohort
 from crossward.errors import Refusal, refuse_if_any
+from crossward.storage.atomic import write_atomically
 
 
 def request(path: Path, name: str) -> Path:
@@ -26,7 +27,7 @@ def request(path: Path, name: str) -> Path:
         certificate_request=request_certificate(path, name),
     )
     target = path / f"{name}.request.json"
-    target.write_text(application.model_dump_json(indent=2), encoding="utf-8")
+    write_model(target, application, private=False)
     return target
 
 
@@ -42,7 +43,7 @@ def check(
     refuse_if_any(settings.objections(agreement))
     cohort = read_own_records(data, agreement, site, settings.columns)
     folder.prepare(agreement, cohort, Draws())
-    (path / "approval.html").write_text(approval_page(agreement, site, cohort), encoding="utf-8")
+    write_atomically(path / "approval.html", approval_page(agreement, site, cohort))
     return agreement, cohort
 
 

@@ -68,7 +68,7 @@ def start_site(folder: Path, agreement: Agreement) -> subprocess.Popen[bytes]:
     return subprocess.Popen(command + options, stdout=subprocess.DEVNULL)
 
 
-def rehearse(cohort: Cohort, out: Path, overwrite: bool, listener: Listener) -> Results:
+def rehearse(cohort: Cohort, listener: Listener) -> Results:
     from crossward.consortium.flare.link import coordinator_link
 
     with tempfile.TemporaryDirectory(prefix="crossward-") as scratch, ExitStack() as running:
@@ -81,6 +81,4 @@ def rehearse(cohort: Cohort, out: Path, overwrite: bool, listener: Listener) -> 
         with coordinator_link(root / "coordinator", [m.id for m in agreement.roster]) as link:
             results = coordinator.conduct(root / "coordinator", link, _PATIENCE, listener)
     findings = (_REHEARSED, *cohort.findings, *results.findings[1:])
-    results = replace(results, findings=findings, flow=cohort.flow)
-    results.save(out, overwrite)
-    return results
+    return replace(results, findings=findings, flow=cohort.flow)

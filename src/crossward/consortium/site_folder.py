@@ -9,15 +9,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from crossward.consortium.agreement import SITE_ID, Agreement
-from crossward.consortium.files import read_model, write_private
+from crossward.consortium.files import read_model, write_model
 from crossward.consortium.masks import new_private_key
 from crossward.errors import Refusal
+from crossward.storage.atomic import write_atomically
+from crossward.storage.documents import reading
 
 if TYPE_CHECKING:
     from crossward.data.cohort import Cohort
 
 _SETTINGS_TEMPLATE = """\
 # This site's own rules. No coordinator can change them.
+format = 1
 secure_sums_only = true   # false: you may consent to plans that show your own model or update
 smallest_cell = 5         # refuse a plan whose min_cell is lower
 # largest_epsilon = 50    # refuse a plan without DP, or whose models together cost more
@@ -43,6 +46,7 @@ class LocalColumn(BaseModel):
 class SiteSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
+    format: Literal[1] = 1
     secure_sums_only: bool = True
     smallest_cell: int = 5
     largest_epsilon: float | None = None
@@ -90,8 +94,8 @@ class SiteFolder:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not (self.path / "identity.json").exists():
             identity = Identity(id=site_id, private_key=new_private_key())
-            write_private(self.path / "site.toml", _SETTINGS_TEMPLATE.encode())
-            write_private(self.path / "identity.json", identity.model_dump_json().encode())
+            write_atomically(self.path / "site.toml", _SETTINGS_TEMPLATE, private=True)
+            write_model(self.path / "identity.json", identity)
         if self.identity().id != site_id:
             raise Refusal(f"{self.path} belongs to '{self.identity().id}'. Choose another folder.")
         return self.identity()
@@ -125,14 +129,14 @@ class SiteFolder:
         """Keeps a copy of the records, so that a resumed study sees the same ones."""
         from crossward.consortium.stored_cohort import pack
 
-        write_private(self.path / "agreement.json", agreement.model_dump_json(indent=2).encode())
+        write_model(self.path / "agreement.json", agreement)
         records = pack(replace(cohort, findings=()))
         self.require_journal()
         if not self.begun.exists():
             self.study.mkdir(exist_ok=True)
-            write_private(self.study / "records.safetensors", records)
-            write_private(self.study / "draws.json", draws.model_dump_json().encode())
-        elif (self.study / "records.safetensors").read_bytes() != records:
+            write_atomically(self.study / "records.safetensors", records, private=True)
+            write_model(self.study / "draws.json", draws)
+        elif pack(self.cohort()) != records:
             raise Refusal(
                 "This study has begun on other records, and goes on with those. To use the new "
                 "ones, ask the coordinator to start a new study, with enrol --new."
@@ -148,4 +152,6 @@ class SiteFolder:
     def cohort(self) -> "Cohort":
         from crossward.consortium.stored_cohort import unpack
 
-        return unpack((self.study / "records.safetensors").read_bytes(), self.agreement().plan)
+        path = self.study / "records.safetensors"
+        with reading(path, "Restore it, or ask the coordinator for a new study, with enrol --new."):
+            return unpack(path, self.agreement().plan)

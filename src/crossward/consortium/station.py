@@ -15,6 +15,7 @@ from crossward.consortium.masks import Masks
 from crossward.consortium.messages import REQUESTS, Answer, Envelope, digest
 from crossward.consortium.policy import changes_state, is_own_part, objection
 from crossward.consortium.site_folder import SiteFolder
+from crossward.errors import Refusal
 from crossward.protocol.evaluate import Selection, Spread, Total
 from crossward.protocol.sites import Request
 from crossward.protocol.train import Deliver, Train
@@ -76,7 +77,10 @@ class Station:
         try:
             return self._reply(envelope, request, message), False
         except Exception as error:
-            _log.exception("Request %d (%s) failed.", envelope.number, envelope.kind)
+            # A full disk needs no traceback.
+            bug = not isinstance(error, Refusal | OSError)
+            what = f"Request {envelope.number} ({envelope.kind})"
+            _log.error("%s failed: %s", what, error, exc_info=bug)
             # The state may be half changed. A restart rebuilds it from the journal.
             self.failed = True
             return self._refuse("out-of-range" if isinstance(error, OutOfRange) else "failed"), True

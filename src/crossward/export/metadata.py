@@ -4,6 +4,7 @@ import json
 
 from crossward.export.graph import MISSING_CODE
 from crossward.models.saved import SavedModel
+from crossward.storage.documents import FORMAT_VERSION
 
 OUTPUT_NAMES = {
     "classification": "probabilities",
@@ -16,6 +17,7 @@ def metadata(saved: SavedModel, run: int) -> dict[str, str]:
     """Every value is JSON."""
     schema = saved.schema.as_given
     entries: dict[str, object] = {
+        "format": FORMAT_VERSION,
         "scheme": saved.scheme,
         "site": saved.sites[run] if saved.sites else None,
         "model": saved.plan.model,

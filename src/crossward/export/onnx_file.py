@@ -9,6 +9,7 @@ from crossward.export.graph import Graph, example_inputs
 from crossward.export.metadata import OUTPUT_NAMES, metadata
 from crossward.models.custom import Factory
 from crossward.models.saved import SavedModel
+from crossward.storage.atomic import check_output, write_output
 
 # A protocol buffer holds 2 GiB, the graph included.
 _MOST_BYTES = 2 * 10**9
@@ -35,8 +36,7 @@ def export_onnx(
     from crossward.export.tracing import to_onnx
 
     out = Path(out)
-    if out.exists() and not overwrite:
-        raise Refusal(f"{out} exists. Choose another --out, or pass --overwrite.")
+    check_output(out, overwrite)
     saved = saved if isinstance(saved, SavedModel) else SavedModel.load(Path(saved))
     run, schema = _run_of(saved, site), saved.schema
     if sum(w[run].nbytes for member in saved.models.members for w in member.values()) > _MOST_BYTES:
@@ -45,12 +45,7 @@ def export_onnx(
     content = to_onnx(
         graph, example_inputs(schema), OUTPUT_NAMES[schema.task], metadata(saved, run)
     )
-    try:
-        out.write_bytes(content)
-    except OSError as error:
-        raise Refusal(
-            f"{out} cannot be written ({error.strerror}). Choose another --out."
-        ) from None
+    write_output(out, content, overwrite)
 
 
 def _run_of(saved: SavedModel, site: str | None) -> int:

@@ -1,17 +1,18 @@
 """What the audit of a model trained elsewhere found, and the folder that holds it."""
 
-import tempfile
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
 import pandas as pd
 
-from crossward.errors import Finding, Refusal
+from crossward.errors import Finding
 from crossward.external.performance import Performance
-from crossward.folder import check_destination, write_csv
+from crossward.folder import write_csv
+from crossward.storage.atomic import write_atomically
+from crossward.storage.destination import Layout, destination
 
-_FILES = {"privacy.csv", "roc.csv", "report.html"}
+_FILES = ("privacy.csv", "roc.csv", "report.html")
 
 NOT_COMPARED = Finding(
     "groups-not-compared",
@@ -46,17 +47,14 @@ class ModelAudit:
         return render(self)
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
-        """Everything is written aside first. Other files in `folder` are left alone."""
-        folder = Path(folder)
-        check_folder(folder, overwrite)
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as name:
-            draft = Path(name)
-            write_csv(self.privacy, draft / "privacy.csv")
-            write_csv(self.roc, draft / "roc.csv")
-            (draft / "report.html").write_text(self.to_html(), encoding="utf-8")
-            for file in _FILES:
-                (draft / file).replace(folder / file)
+        """Whole or not at all. Other files in `folder` are left alone."""
+        with destination(Path(folder), _AUDIT, overwrite) as target:
+            target.fill(self._write_files)
+
+    def _write_files(self, folder: Path) -> None:
+        write_csv(self.privacy, folder / "privacy.csv")
+        write_csv(self.roc, folder / "roc.csv")
+        write_atomically(folder / "report.html", self.to_html())
 
     def _repr_html_(self) -> str:
         return (
@@ -68,13 +66,20 @@ class ModelAudit:
         return f"<ModelAudit of a model that predicts {self.outcome}>"
 
 
-def check_folder(folder: Path, overwrite: bool) -> None:
-    if not overwrite or not folder.is_dir():
-        return check_destination(folder, overwrite, "privacy.csv")
-    present = {path.name for path in folder.iterdir()}
-    if "utility.csv" in present or (present & _FILES and not present >= _FILES):
-        raise Refusal(
-            f"{folder} is not the folder of an earlier `crossward audit`, and --overwrite would "
-            "spoil what is in it. Choose another --out."
+def _objection(folder: Path) -> str | None:
+    present = {(folder / name).exists() for name in _FILES}
+    if (folder / "utility.csv").exists() or present == {True, False}:
+        return (
+            "is not the folder of an earlier `crossward audit`, and --overwrite would spoil what "
+            "is in it"
         )
-    return check_destination(folder / ".draft", None)
+    return None
+
+
+_AUDIT = Layout(_FILES, _objection)
+
+
+def check_folder(folder: Path, overwrite: bool) -> None:
+    """Before the work, so that none is lost to a bad path."""
+    with destination(folder, _AUDIT, overwrite):
+        pass

@@ -15,7 +15,8 @@ def architecture_of(saved: SavedModel, factory: Factory | None) -> Architecture:
         expected = architecture.shapes
     else:
         expected = {name: tuple(w.shape) for name, w in architecture.initial(0).items()}
-    if expected != {name: tensor.shape[1:] for name, tensor in saved.models.members[0].items()}:
+    shapes = [{name: w.shape[1:] for name, w in member.items()} for member in saved.models.members]
+    if any(own != expected for own in shapes):
         raise Refusal(
             f"The saved weights of {saved.scheme} do not fit its model. Pass the factory that the "
             "study used, or copy the model's folder again."

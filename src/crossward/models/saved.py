@@ -1,7 +1,5 @@
 """A final model with its preprocessing: `model.json` and `weights.safetensors`."""
 
-import json
-import shutil
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Self
@@ -12,13 +10,21 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from crossward.errors import Refusal
 from crossward.models.pretrained import weights_file
 from crossward.plan import Plan
 from crossward.protocol.runs import Models, Scaling, Weights
 from crossward.schema import Schema
+from crossward.storage.atomic import write_atomically
+from crossward.storage.documents import (
+    FORMAT_VERSION,
+    check_digests,
+    file_digest,
+    read_document,
+    reading,
+    write_document,
+)
 
-FORMAT_VERSION = 1
+_DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
 # A frozen model carries its backbone, so that it needs no network and can meet no other weights.
 _BACKBONE = "backbone.safetensors"
 # What `predict` needs of the plan. The rest, such as file paths, does not travel with a model.
@@ -36,12 +42,14 @@ _KEPT_SETTINGS = {
 
 
 class _Description(BaseModel):
-    format: int = FORMAT_VERSION
+    format: int
     scheme: str
     plan: Plan
     data_schema: Schema
     sites: tuple[str, ...]
     baselines: dict[str, float]
+    sha256: dict[str, str] = {}
+    """Version 0.1.0 wrote none."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +70,16 @@ class SavedModel:
             tensors |= {f"member/{n}/{name}": tensor for name, tensor in member.items()}
         if models.shares is not None:
             tensors["shares"] = torch.from_numpy(models.shares)
+        contiguous = {name: tensor.contiguous() for name, tensor in tensors.items()}
+        files = {_WEIGHTS: save(contiguous, {"crossward_format": str(FORMAT_VERSION)})}
+        if self.schema.frozen:
+            files[_BACKBONE] = weights_file(self.plan.pretrained).read_bytes()
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            write_atomically(folder / name, content)
         plan = Plan.of(**self.plan.model_dump(include=_KEPT_SETTINGS))
         description = _Description(
+            format=FORMAT_VERSION,
             scheme=self.scheme,
             plan=plan,
             data_schema=self.schema,
@@ -71,29 +87,22 @@ class SavedModel:
             baselines=self.baselines,
         ).model_dump(mode="json", exclude_none=True)
         description["plan"] = plan.model_dump(mode="json", exclude_unset=True)
-        folder.mkdir(parents=True)
-        (folder / "model.json").write_text(json.dumps(description, indent=2), encoding="utf-8")
-        contiguous = {name: tensor.contiguous() for name, tensor in tensors.items()}
-        (folder / "weights.safetensors").write_bytes(save(contiguous))
-        if self.schema.frozen:
-            shutil.copyfile(weights_file(self.plan.pretrained), folder / _BACKBONE)
+        description["sha256"] = {name: file_digest(folder / name) for name in files}
+        write_document(folder / _DESCRIPTION, description)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        try:
-            stored = json.loads((folder / "model.json").read_bytes())
-            if stored["format"] != FORMAT_VERSION:
-                raise ValueError(f"its format is {stored['format']}, so upgrade Crossward")
-            description = _Description.model_validate(stored)
-            if description.data_schema.frozen:
+        remedy = "Name a folder such as RESULTS/models/fedavg, as a study wrote it."
+        with reading(folder / _DESCRIPTION, remedy):
+            description = _Description.model_validate(read_document(folder / _DESCRIPTION))
+        check_digests(folder, description.sha256, remedy)
+        if description.data_schema.frozen:
+            with reading(folder / _BACKBONE, remedy):
                 backbone = (folder / _BACKBONE).resolve(strict=True)
-                description.plan = description.plan.changed(frozen=True, pretrained=backbone)
-            models = _unpack(load_file(folder / "weights.safetensors"))
-        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-            raise Refusal(
-                f"{folder} cannot be read as a saved model ({error}). "
-                "Name a folder such as RESULTS/models/fedavg, as a study wrote it."
-            ) from None
+            description.plan = description.plan.changed(frozen=True, pretrained=backbone)
+        with reading(folder / _WEIGHTS, remedy, SafetensorError):
+            models = _unpack(load_file(folder / _WEIGHTS))
+            _check_fit(models, description)
         return cls(
             description.scheme,
             description.plan,
@@ -102,6 +111,13 @@ class SavedModel:
             description.sites,
             description.baselines,
         )
+
+
+def _check_fit(models: Models, description: _Description) -> None:
+    """Where there is no SHA-256, this still tells most other models' weights."""
+    shape = (len(description.sites) or 1, len(description.data_schema.input_names))
+    if not models.members or models.scaling.centre.shape != shape:
+        raise ValueError(f"it does not fit the {_DESCRIPTION} beside it")
 
 
 def _unpack(tensors: dict[str, Tensor]) -> Models:

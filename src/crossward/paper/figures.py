@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from crossward.paper.protocol import ALTERNATIVES, GRID, TRAINING_RUNS
 from crossward.report.canvas import house_style
 from crossward.report.palette import INK, MUTED, look
+from crossward.storage.atomic import atomic_file
 
 _PANELS = {
     "train_loss": "Training loss",
@@ -23,11 +24,16 @@ def draw_figures(history: pd.DataFrame, privacy: pd.DataFrame | None, folder: Pa
     with house_style():
         if done & set(ALTERNATIVES):
             figure = _curves(history, [*ALTERNATIVES, "fedavg_E1_B32"], by_grid=False)
-            figure.savefig(folder / "figure2.png", dpi=_DPI)
+            _save(figure, folder / "figure2.png")
         if done & set(GRID):
-            _curves(history, list(GRID), by_grid=True).savefig(folder / "figure3.png", dpi=_DPI)
+            _save(_curves(history, list(GRID), by_grid=True), folder / "figure3.png")
         if privacy is not None:
-            _precision(privacy).savefig(folder / "figure4.png", dpi=_DPI)
+            _save(_precision(privacy), folder / "figure4.png")
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with atomic_file(path) as file:
+        figure.savefig(file, format="png", dpi=_DPI)
 
 
 def _curves(history: pd.DataFrame, runs: list[str], by_grid: bool) -> Figure:

@@ -18,6 +18,7 @@ from crossward.paper.membership import attack
 from crossward.paper.protocol import ATTACKED, SHADOW_PLAN, STRONG_AUDITS, TRAINING_RUNS
 from crossward.plan import Plan
 from crossward.progress import Listener, Progress, silent
+from crossward.storage.claim import claimed
 
 PLANS = TRAINING_RUNS | STRONG_AUDITS
 RUNS = (*PLANS, "audit", "claims")
@@ -43,28 +44,34 @@ def rerun_paper(
     wanted = list(only or [*TRAINING_RUNS, "audit", *["claims"] * bool(table)])
     location = load_table(table) if table and "claims" in wanted else None
     cifar = data if isinstance(data, Cifar) else load_cifar(data)
-    journal = Journal(out, {"data": cifar.digest(), "rounds": rounds, "seed": seed})
+    with claimed(out) as claim:
+        journal = Journal(claim, {"data": cifar.digest(), "rounds": rounds, "seed": seed})
+        plans = _still_to_train(journal, wanted, rounds, seed)
+        costs = {name: _epochs(plan) for name, plan in plans.items()}
+        stretches = Progress(progress).divide(costs | ({} if location is None else {"claims": 12}))
+        for name, plan in plans.items():
+            cohort = protocol.shadow_cohort if name == "shadows" else protocol.study_cohort
+            journal.record(name, simulate(cohort(cifar, plan), stretches[name]).save)
+        if "audit" in wanted and not journal.has("audit"):
+            targets = {name: _model(journal, name) for name in ATTACKED}
+            privacy = attack(cifar, _model(journal, "shadows"), targets, seed)
+            journal.record("audit", lambda folder: write_csv(privacy, folder / "privacy.csv"))
+        if location is not None:
+            write_csv(try_claims(location, rounds, seed, stretches["claims"]), out / "claims.csv")
+        return _gather(journal)
 
+
+def _still_to_train(
+    journal: Journal, wanted: list[str], rounds: int | None, seed: int
+) -> dict[str, Plan]:
     plans = {name: PLANS[name] for name in wanted if name in PLANS}
     if "audit" in wanted:
         plans |= {name: PLANS[name] for name in ATTACKED} | {"shadows": SHADOW_PLAN}
-    plans = {
+    return {
         name: plan.changed(seed=seed, rounds=min(filter(None, (plan.rounds, rounds))))
         for name, plan in plans.items()
         if not journal.has(name)
     }
-    costs = {name: _epochs(plan) for name, plan in plans.items()}
-    stretches = Progress(progress).divide(costs | ({} if location is None else {"claims": 12}))
-    for name, plan in plans.items():
-        cohort = protocol.shadow_cohort if name == "shadows" else protocol.study_cohort
-        journal.record(name, simulate(cohort(cifar, plan), stretches[name]).save)
-    if "audit" in wanted and not journal.has("audit"):
-        targets = {name: _model(journal, name) for name in ATTACKED}
-        privacy = attack(cifar, _model(journal, "shadows"), targets, seed)
-        journal.record("audit", lambda folder: write_csv(privacy, folder / "privacy.csv"))
-    if location is not None:
-        write_csv(try_claims(location, rounds, seed, stretches["claims"]), out / "claims.csv")
-    return _gather(journal)
 
 
 def _epochs(plan: Plan) -> float:
@@ -79,8 +86,7 @@ def _model(journal: Journal, run: str) -> SavedModel:
 
 def _joined(journal: Journal, runs: Iterable[str], name: str) -> pd.DataFrame | None:
     """The finished runs' tables, under the runs' names."""
-    paths = {run: journal.path(run) / name for run in runs if journal.has(run)}
-    tables = [pd.read_csv(path).assign(scheme=run) for run, path in paths.items()]
+    tables = [journal.table(run, name).assign(scheme=run) for run in runs if journal.has(run)]
     return pd.concat(tables) if tables else None
 
 
@@ -96,7 +102,7 @@ def _gather(journal: Journal) -> pd.DataFrame:
     )
     privacy = None
     if journal.has("audit"):
-        privacy = pd.read_csv(journal.path("audit") / "privacy.csv", dtype={"patients": "Int64"})
+        privacy = journal.table("audit", "privacy.csv")
         write_csv(privacy, journal.folder / "privacy.csv")
         summary["attack_precision"] = privacy[privacy["scope"] == "mean"].set_index("scheme")[
             "value"

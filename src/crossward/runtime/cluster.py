@@ -148,5 +148,5 @@ class Cluster:
         except (CancelledError, OSError, distributed.client.ClosedClientError) as error:
             raise Refusal(
                 f"The study lost its cluster at {self._address} ({error}). Check the scheduler "
-                "and its workers, and run the study again."
+                "and its workers, and repeat the command to resume."
             ) from None

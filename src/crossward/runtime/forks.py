@@ -5,8 +5,10 @@ Small models spend much of each step in Python, so threads would wait on each ot
 
 import math
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,7 +23,9 @@ from crossward.codec import decode, typed
 from crossward.errors import Refusal
 from crossward.plan import MOST_ROUNDS, Plan
 from crossward.progress import Listener, Progress
+from crossward.runtime.portable import Portable
 from crossward.runtime.replica import Order, fill
+from crossward.runtime.shelf import Shelf, ShelvingFitter
 from crossward.runtime.simulated import SimulatedSites
 from crossward.runtime.spreading import Spreading
 from crossward.schemes import SCHEMES
@@ -29,25 +33,35 @@ from crossward.site.host import Host
 from crossward.site.machine import Machine, settle_in
 from crossward.training.agenda import Agenda
 from crossward.training.course import Course
-from crossward.training.fitting import Fitter, Pending, in_place
+from crossward.training.fitted import Fitted
+from crossward.training.fitting import Pending, fit
 
 # Rows, times the passes over them. Below this, a study is over before forking has paid.
 _WORTH_FORKING = 2 * 10**6
 
 
 @contextmanager
-def local_fitter(sites: SimulatedSites, rows: int, machine: Machine) -> Iterator[Fitter]:
+def local_fitter(sites: SimulatedSites, rows: int, machine: Machine) -> Iterator[ShelvingFitter]:
     started: list[Spreading] = []
 
-    def forked(course: Course, agenda: Agenda, progress: Progress) -> Pending:
+    def here(course: Course, agenda: Agenda, progress: Progress, shelf: Shelf | None) -> Pending:
+        def pending() -> Fitted:
+            fitted = fit(course, agenda, progress)
+            if shelf:
+                shelf.put(0, 1, Portable.of(sites.host, course.name, fitted).to_pieces())
+            return fitted
+
+        return pending
+
+    def forked(course: Course, agenda: Agenda, progress: Progress, shelf: Shelf | None) -> Pending:
         # Not before now: the copies must have adopted the schema.
         if not started:
             forks = running.enter_context(Forks(sites.host, course, machine.cores))
             started.append(Spreading(forks, sites))
-        return started[0](course, agenda, progress)
+        return started[0](course, agenda, progress, shelf)
 
     with ExitStack() as running:
-        yield forked if _forking_pays(sites.plan, rows, machine) else in_place
+        yield forked if _forking_pays(sites.plan, rows, machine) else here
 
 
 def _forking_pays(plan: Plan, rows: int, machine: Machine) -> bool:
@@ -79,7 +93,8 @@ class Forks:
             self._processes.append(
                 context.Process(target=_serve, args=(far, ours, host, course), daemon=True)
             )
-            self._processes[-1].start()
+            with _ctrl_c_held_back():
+                self._processes[-1].start()
             far.close()
             self._idle.put(near)
 
@@ -116,11 +131,29 @@ class Forks:
             self._idle.put(link)
 
 
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A copy must not get it before it has begun to ignore it."""
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+
+
+def _end_with_parent() -> None:
+    """A broken link would go unnoticed until the end of the round."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
+
+
 def _serve(link: Connection, parents_ends: list[Connection], host: Host, course: Course) -> None:
-    # With these closed, a parent that dies breaks the link, and that ends this process.
     for end in parents_ends:
         end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     settle_in(threads=1)
     host.draw_own_noise()
     progress = Progress(lambda *news: link.send(news))

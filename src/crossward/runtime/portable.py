@@ -1,12 +1,13 @@
 """A fitted scheme, or a parcel of one, in a form that can leave the process."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 from crossward.codec import decode, encode, typed
 from crossward.site.holdings import Holdings
 from crossward.site.host import Host
+from crossward.site.tracing import Trace
 from crossward.training.agenda import Agenda
 from crossward.training.fitted import Fitted
 
@@ -36,6 +37,17 @@ class Portable:
 
     def to_bytes(self) -> bytes:
         return encode(self)
+
+    @classmethod
+    def from_pieces(cls, pieces: Iterator[bytes]) -> Self:
+        whole = cls.from_bytes(next(pieces))
+        whole.holdings.traces.extend(typed(decode(piece), tuple[int, Trace]) for piece in pieces)
+        return whole
+
+    def to_pieces(self) -> Iterator[bytes]:
+        """Encoding copies, and the traces grow with the rows: so each goes by itself."""
+        yield replace(self, holdings=replace(self.holdings, traces=[])).to_bytes()
+        yield from map(encode, self.holdings.traces)
 
     def settle(self, host: Host) -> Fitted:
         """Stands in for `fit`. The host must have the same data, plan and entropy."""

@@ -1,8 +1,9 @@
 """Cuts each fit into parcels, has workers fit them, and joins what they send back."""
 
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
 from typing import Protocol, TypeVar
 
@@ -10,6 +11,7 @@ from crossward.codec import encode
 from crossward.progress import Listener, Progress
 from crossward.runtime.portable import Portable
 from crossward.runtime.replica import Order, Original
+from crossward.runtime.shelf import Shelf
 from crossward.runtime.simulated import SimulatedSites
 from crossward.training.agenda import Agenda
 from crossward.training.course import Course
@@ -31,14 +33,16 @@ class Workers(Protocol):
 
 
 class Spreading:
-    """A `Fitter`."""
+    """A `ShelvingFitter`."""
 
     def __init__(self, workers: Workers, sites: SimulatedSites) -> None:
         self._workers, self._sites = workers, sites
         self._fits: list[tuple[Progress, list[float]]] = []
         """Each fit's stretch of the study, and how far its parcels are."""
 
-    def __call__(self, course: Course, agenda: Agenda, progress: Progress) -> Pending:
+    def __call__(
+        self, course: Course, agenda: Agenda, progress: Progress, shelf: Shelf | None = None
+    ) -> Pending:
         rank, original = len(self._fits), self._original
         foregone = foregone_choice(course, agenda.final) if agenda.repeats else []
         first, later = agenda.parcels(course, self._workers.count(), foregone)
@@ -49,8 +53,9 @@ class Spreading:
             def note(activity: str, fraction: float) -> None:
                 done[n] = fraction
 
-            order = Order(original, course.name, course.plan, parcel)
-            reply = self._workers.submit(encode(order), rank, note)
+            order = encode(Order(original, course.name, course.plan, parcel))
+            start = partial(self._workers.submit, order, rank, note)
+            reply = _shelved(start, shelf, n, len(done)) if shelf else start()
             reply.add_done_callback(lambda _: note("", 1.0))
             return reply
 
@@ -93,3 +98,22 @@ class Spreading:
     def _original(self) -> Original:
         """Not known until the sites have adopted a schema."""
         return Original(self._sites.plan, self._sites.entropy, self._sites.host.fingerprint())
+
+
+def _shelved(start: Callable[[], Future[bytes]], shelf: Shelf, n: int, count: int) -> Future[bytes]:
+    """A reply is stored as it arrives, which may be long before its scheme's turn."""
+    stored: Future[bytes] = Future()
+
+    def store(reply: Future[bytes]) -> None:
+        try:
+            shelf.put(n, count, [reply.result()])
+        except Exception as error:  # For the thread that awaits it.
+            stored.set_exception(error)
+        else:
+            stored.set_result(reply.result())
+
+    if earlier := shelf.reply(n, count):
+        stored.set_result(earlier)
+    else:
+        start().add_done_callback(store)
+    return stored

@@ -1,7 +1,6 @@
 """Where one FLARE party keeps its files, and the address that it was given."""
 
 import ipaddress
-import json
 import os
 import re
 import shutil
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from crossward.errors import Refusal
+from crossward.storage.atomic import write_atomically
+from crossward.storage.documents import read_document, reading, write_document
 
 LOOPBACK = "127.0.0.1"
 HOME_VARIABLE = "CROSSWARD_FLARE_HOME"
@@ -73,15 +74,22 @@ class Home:
 
     @property
     def address(self) -> Address:
-        return Address(**json.loads((self.startup / "address.json").read_text()))
+        path = self.startup / "address.json"
+        with reading(path, "Repeat `crossward consortium setup`, or at a site `check`."):
+            stored = read_document(path)
+            return Address(stored["host"], stored["port"])
 
     def set_address(self, address: Address) -> None:
-        self.write("startup/address.json", json.dumps(asdict(address)))
+        write_document(self._made("startup/address.json"), asdict(address), private=True)
 
     def write(self, name: str, text: str) -> None:
-        for private in (self.path.parent, self.path):
+        write_private(self._made(name), text)
+
+    def _made(self, name: str) -> Path:
+        """The file's path, in folders that are private."""
+        for private in (self.path.parent, self.path, (self.path / name).parent):
             private.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_private(self.path / name, text)
+        return self.path / name
 
     def clear(self) -> None:
         """Forget the last run: FLARE would take a killed one's job to be running for good."""
@@ -93,9 +101,5 @@ class Home:
 
 
 def write_private(path: Path, text: str) -> None:
-    """Write a file whole or not at all, for its owner's eyes only."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.draft")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        file.write(text)
-    draft.replace(path)
+    write_atomically(path, text, private=True)

@@ -1,0 +1,1 @@
+"""Files and folders that survive a kill, and that say when they are damaged."""
