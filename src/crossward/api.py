@@ -111,7 +111,9 @@ def _simulate(
         with local_fitter(sites, len(cohort.site), machine) as local:
             fitter = Spreading(workers, sites) if workers else local
             if not resumption:
-                return run_study(own, sites, stretch, factory, lambda *fit: fitter(*fit, None))
+                return run_study(
+                    own, sites, stretch, factory, lambda c, a, p: fitter(c, a, p, None)
+                )
             resuming = Resuming(sites, fitter, resumption, part)
             return run_study(own, resuming, stretch, factory, resuming.fitter)
 

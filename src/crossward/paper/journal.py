@@ -37,7 +37,7 @@ class Journal:
     def table(self, run: str, name: str) -> pd.DataFrame:
         path = self.path(run) / name
         with reading(path, self._remedy(run)):
-            table = pd.read_csv(path, dtype={"patients": "Int64", "value": float})
+            table = pd.read_csv(path, dtype={"patients": "Int64", "value": "float64"})
             if not {"scheme", "metric", "value"} <= set(table):
                 raise ValueError("it lacks a column")
             return table

@@ -48,4 +48,4 @@ def _stand_in(part: Any) -> Any:
         return [list(part.cat.categories), part.cat.codes]
     array = np.ascontiguousarray(part.cpu() if isinstance(part, torch.Tensor) else part)
     assert not array.dtype.hasobject
-    return [array.dtype.str, array.shape, hashlib.sha256(array).hexdigest()]
+    return [array.dtype.str, array.shape, hashlib.sha256(array.data).hexdigest()]

@@ -3,7 +3,9 @@
 import logging
 from dataclasses import dataclass, replace
 
-from crossward.arrays import Ints
+import numpy as np
+from numpy.typing import NDArray
+
 from crossward.codec import decode, encode, typed
 from crossward.data.checks.run import check
 from crossward.data.cohort import Cohort
@@ -22,7 +24,7 @@ class _Record:
     began_empty: bool
     entropies: list[int]
     """One for each epsilon: behind DP's splits and noisy descriptions."""
-    site: Ints | None
+    site: NDArray[np.int64] | None
     """Each row's simulated site, where DP drew it."""
 
 
@@ -67,7 +69,7 @@ class Resumption:
             return typed(decode(next(pieces)), _Record)
 
 
-def _with_sites(cohort: Cohort, site: Ints) -> Cohort:
+def _with_sites(cohort: Cohort, site: NDArray[np.int64]) -> Cohort:
     """Some checks look at the sites, so their findings are made again."""
     restored, outdated = replace(cohort, site=site), check(cohort)
     kept = [finding for finding in cohort.findings if finding not in outdated]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -38,7 +37,10 @@ def claimed(folder: Path) -> Iterator[Claim]:
     """The system frees the lock when its process dies, and filelock keeps it from forks."""
     claim, lock = Claim(folder), folder / WORK / "lock"
     with ExitStack() as leaving:
-        tidy = partial(leaving.callback, _if_possible)
+
+        def tidy(step: Callable[[], object]) -> None:
+            leaving.callback(_if_possible, step)
+
         try:
             for path in reversed([folder, *folder.parents]):
                 if not path.exists():

@@ -14,6 +14,7 @@ from crossward.storage.atomic import write_atomically
 
 FORMAT_VERSION = 1
 _SEAL = "checksum"
+_USUAL_ERRORS = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
 
 def write_document(path: Path, content: Mapping[str, Any], private: bool = False) -> None:
@@ -44,7 +45,7 @@ def check_format(path: Path, found: object) -> None:
 @contextmanager
 def reading(path: Path, remedy: str, *more_errors: type[Exception]) -> Iterator[None]:
     """Turns whatever a missing or damaged file raises into a refusal that names it."""
-    errors = (OSError, ValueError, LookupError, TypeError, AttributeError, *more_errors)
+    errors: tuple[type[Exception], ...] = (*_USUAL_ERRORS, *more_errors)
     try:
         yield
     except Refusal:
