@@ -126,6 +126,8 @@ def test_a_substituted_key_and_a_wrong_code_are_refused(enrolled, tmp_path):
     with pytest.raises(crossward.Refusal, match="--approve is not the code"):
         hospital.join(tmp_path / "h00", "0000", 1)
     invitation = tmp_path / "coordinator/h00.invitation.json"
+    # The checksum only finds accidents: a forger would drop it.
+    edit(invitation, '"checksum"', '"dropped"')
     edit(invitation, agreement.roster[1].key, "ab" * 32)
     assert check("h00")[0].code != agreement.code
     edit(invitation, json.dumps(agreement.roster[0].key), json.dumps("cd" * 32))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import COLUMNS, FIXED, clinic, follow_up
+from runtime.dask_processes import dask_processes
 from survival.processes import shown
 from torch import nn
 
@@ -126,3 +127,17 @@ def test_a_diverging_scheme_is_reported_and_the_rest_finish(
     assert status == 0 and "fedadam diverged" in " ".join(output.split())
     rest = pd.read_csv("out/utility.csv").query("scheme == 'fedavg' and scope == 'mean'")
     assert rest["value"].notna().any() and "diverged" not in rest.to_csv()
+
+
+@pytest.mark.slow
+def test_a_study_on_a_cluster_resumes_there_or_here(tmp_path, monkeypatch):
+    monkeypatch.setattr(forks, "fit", None)
+    with dask_processes(tmp_path) as cluster:
+        cluster.start_worker("first")
+        cluster.start_worker("second")
+        remote = {"scheduler": cluster.address, "audit_runs": 4}
+        unfinished(tmp_path / "out", **remote).save(tmp_path / "first")
+        next(tmp_path.glob("out/.crossward/checkpoints/*fedavg-2of2.zip")).unlink()
+        unfinished(tmp_path / "out", **remote)
+    crossward.study(clinic(), out=tmp_path / "out", **SMALL | {"audit_runs": 4})
+    assert shown(tmp_path / "out") == shown(tmp_path / "first")
