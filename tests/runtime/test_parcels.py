@@ -181,16 +181,16 @@ def test_stored_fits_stand_in_for_training():
     settings = {**SMALL, "rounds": 2, "schemes": "alone,ensemble,fedavg,personalised,newton"}
     stored = {}
 
-    def storing(course, agenda):
-        def pending(progress):
+    def storing(course, agenda, progress):
+        def pending():
             fitted = fit(course, agenda, progress)
             stored[course.name] = Portable.of(course.sites.host, course.name, fitted).to_bytes()
             return fitted
 
         return pending
 
-    def restoring(course, agenda):
-        return lambda _: Portable.from_bytes(stored[course.name]).settle(course.sites.host)
+    def restoring(course, agenda, progress):
+        return lambda: Portable.from_bytes(stored[course.name]).settle(course.sites.host)
 
     results = []
     for fitter in (storing, restoring):
