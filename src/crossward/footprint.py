@@ -75,6 +75,8 @@ def count_inputs(features: pd.DataFrame) -> int:
 def require_room(cohort: Cohort, plan: Plan) -> None:
     """`plan` has its defaults filled in."""
     work = Workload.of(cohort)
+    if plan.model in ("cnn", "resnet18") and not work.image:
+        return  # Building the model refuses it, for a better reason.
     require_memory(
         audit_bytes(work, plan),
         f"Auditing {work.rows:,} rows with {plan.audit_runs} runs",

@@ -11,6 +11,7 @@ from crossward.data.cohort import Features
 from crossward.data.load import load_new_rows
 from crossward.data.spelling import canonical
 from crossward.errors import Refusal
+from crossward.memory import refused_if_memory_ends
 from crossward.models.custom import Factory
 from crossward.models.restore import architecture_of
 from crossward.models.saved import SavedModel
@@ -21,6 +22,7 @@ from crossward.site.predictor import Predictor
 from crossward.tasks import task_for
 
 
+@refused_if_memory_ends("The prediction", "Predict the rows in parts.")
 def predict(
     saved: str | Path | SavedModel,
     data: str | Path | pd.DataFrame,

@@ -17,6 +17,7 @@ from crossward.external.reading import Source, features_of, read_cohort, read_ta
 from crossward.external.result import ModelAudit, check_folder
 from crossward.external.settings import plan_of
 from crossward.external.sites import MODEL, AttackedSites
+from crossward.memory import refused_if_memory_ends
 from crossward.models.build import build_architecture
 from crossward.plan import Plan
 from crossward.progress import Listener, silent
@@ -42,6 +43,7 @@ _FEW_RUNS = Finding(
 )
 
 
+@refused_if_memory_ends("The audit", "Lower `audit_runs`, or use fewer rows.")
 def audit_training(
     data: Source,
     train: Train,

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from crossward.api import simulate
 from crossward.errors import refuse_if_any
 from crossward.folder import write_csv
 from crossward.models.saved import SavedModel
@@ -18,6 +17,7 @@ from crossward.paper.membership import attack
 from crossward.paper.protocol import ATTACKED, SHADOW_PLAN, STRONG_AUDITS, TRAINING_RUNS
 from crossward.plan import Plan
 from crossward.progress import Listener, Progress, silent
+from crossward.simulation import simulate
 from crossward.storage.claim import claimed
 
 PLANS = TRAINING_RUNS | STRONG_AUDITS

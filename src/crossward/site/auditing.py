@@ -70,6 +70,8 @@ class Auditing:
         else:
             list(map(attack, asked))
 
+    # A diverged model's signals overflow. It is reported, and its figures are marked.
+    @np.errstate(over="ignore", invalid="ignore")
     def attack_site(self, site: int, values: torch.Tensor, observers: Observers) -> None:
         """`values` are the runs' predictions, [runs, the panel's rows, ...]."""
         panel = self.panels[site]

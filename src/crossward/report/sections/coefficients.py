@@ -22,6 +22,7 @@ def coefficients_section(material: Material) -> Section | None:
     if task == "survival":
         columns.append("Proportional hazards, p-value")
         caption += " A small p-value in the last column suggests an effect that changes with time."
+    table = table.replace({"term": material.results.schema.shown_names})
     rows = [_row(term, task) for term in table.to_dict("records")]
     introduction = (
         "These come from a separate fit by newton, on all rows and with no penalty: they are not "

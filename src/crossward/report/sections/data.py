@@ -66,10 +66,11 @@ def _profile(results: Results) -> Table:
     for site, feature, level, statistic, value in own.itertuples(index=False):
         figures[feature][site][text_of(level), statistic] = number_of(value)
     dates = {feature.name for feature in results.schema.features if feature.kind == "date"}
+    shown = results.schema.shown_names
     rows = [
         row
         for feature, by_site in figures.items()
-        for row in _feature(feature, [by_site[site] for site in sites], feature in dates)
+        for row in _feature(feature, [by_site[site] for site in sites], feature in dates, shown)
     ]
     caption = "Means with standard deviations (SD), or shares of the site's patients."
     if len(sites) < len(described):
@@ -77,14 +78,17 @@ def _profile(results: Results) -> Table:
     return Table("Patients at each site", ["Feature", *map(str, sites)], rows, caption)
 
 
-def _feature(name: str, sites: list[Statistics], is_date: bool) -> list[list[Cell]]:
+def _feature(
+    name: str, sites: list[Statistics], is_date: bool, shown: dict[str, str]
+) -> list[list[Cell]]:
     rows = []
     for key in dict.fromkeys(key for own in sites for key in own):
         level, statistic = key
         if statistic == "mean":
             rows.append([Cell(name), *(_mean(own, is_date) for own in sites)])
         elif statistic == "share":
-            rows.append([Cell(f"{name} = {level}"), *(_share(own, key) for own in sites)])
+            term = f"{name} = {level}"
+            rows.append([Cell(shown.get(term, term)), *(_share(own, key) for own in sites)])
         elif statistic == "missing" and any(own.get(key, 0) != 0 for own in sites):
             rows.append([Cell(f"{name} is missing"), *(_share(own, key) for own in sites)])
     return rows
