@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pandas as pd
 import pytest
@@ -128,3 +129,8 @@ def test_a_plain_study_loads_no_library_that_it_does_not_use(tmp_path):
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "torch" in loaded
     assert not loaded & {"clevercsv", "dp_accounting", "scipy.optimize", "scipy.stats", "sklearn"}
+
+
+def test_the_version_is_shown(crossward_command):
+    status, output = crossward_command("--version")
+    assert status == 0 and output.startswith(f"Crossward {version('crossward')} (source ")

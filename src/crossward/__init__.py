@@ -37,7 +37,12 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'crossward' has no attribute {name!r}")
     return getattr(import_module(f"crossward.{_HOMES[name]}"), name)
+
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+    __getattr__ = _load

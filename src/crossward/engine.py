@@ -140,5 +140,6 @@ class _Study:
                 f"training diverged; {note}".removesuffix("; ") for note in table["note"][rows]
             ]
             table.loc[rows, "note"] = pd.array(notes, dtype="str")
-        findings = (*self._findings, *self._audit.findings, *result_findings(tables, self._schema))
+        of_figures = result_findings(tables, self._schema, private=bool(self._plan.epsilon))
+        findings = (*self._findings, *self._audit.findings, *of_figures)
         return Results(self._plan, self._schema, findings=findings, models=self._models, **tables)

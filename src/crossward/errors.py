@@ -24,3 +24,6 @@ class Finding:
     message: str
     scheme: str | None = None
     """The scheme that it is about, if it is about one."""
+
+    def __str__(self) -> str:
+        return f"{self.message} [{self.code}]"

@@ -14,7 +14,7 @@ from torch import nn
 from typer.testing import CliRunner
 
 import crossward
-from crossward.cli.main import app
+from crossward.cli.commands import app
 from crossward.models import cnn, resnet
 
 

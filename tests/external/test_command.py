@@ -78,7 +78,7 @@ def test_a_refusal_exits_with_2(command, line, message):
 
 def test_help_imports_no_torch():
     script = (
-        "import sys; from crossward.cli.main import app\n"
+        "import sys; from crossward.cli.commands import app\n"
         "app(['audit', '--help'], standalone_mode=False); sys.exit('torch' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

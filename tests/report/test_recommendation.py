@@ -1,6 +1,7 @@
 import dataclasses
 import io
 import re
+from dataclasses import replace
 
 import pytest
 from report.handmade import as_task, figure, make_results, said, utility, with_rows
@@ -145,7 +146,19 @@ def test_a_site_that_gains_but_is_miscalibrated_is_told_so():
 
 def test_a_gain_over_a_noised_alone_says_so():
     assert "alone is trained with differential privacy too" in said(make_results(epsilon=3))
+    assert said(make_results(epsilon=3)).startswith("If the sites' own models would need")
     assert "differential" not in said(make_results())
+
+
+def test_a_scheme_that_fits_worse_than_guessing_is_not_recommended():
+    def with_unfit(*schemes):
+        results = make_results(gains={"fedavg": 0.08, "cyclic": 0.06})
+        kept = results.utility.query("scope != 'overall'")
+        rows = [utility(scheme, "log_loss", 0.8, scope="overall") for scheme in schemes]
+        return said(with_rows(replace(results, utility=kept), "utility", rows))
+
+    assert with_unfit("fedavg").startswith("Train together with cyclic")
+    assert with_unfit("fedavg", "cyclic").startswith("No scheme can be recommended as trained")
 
 
 def test_a_gain_over_an_untuned_alone_says_so():

@@ -101,7 +101,7 @@ def check(
 
     _, cohort = hospital.check(folder, invitation, data, fingerprint)
     for finding in cohort.findings:
-        typer.echo(f"Check: {finding.message}")
+        typer.echo(f"Check: {finding}")
     typer.echo(
         f"{len(cohort.patient):,} rows fit the plan. Read {folder / 'approval.html'} to decide."
     )

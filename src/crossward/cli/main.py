@@ -6,8 +6,7 @@ import gc
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from crossward.cli.interruption import ending_on_ctrl_c
 from crossward.errors import Refusal
@@ -51,9 +50,3 @@ def _fewer_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return import_module("crossward.cli.commands").app

@@ -6,6 +6,7 @@ from math import comb
 
 from scipy.special import stdtrit
 
+from crossward.analyses.findings import worse_than_guessing
 from crossward.report.estimates import Estimate, Estimates, utility_estimates
 from crossward.results import Results
 
@@ -54,7 +55,9 @@ class Comparison:
             key=lambda scheme: self.score(scheme).value,
             reverse=self.higher_is_better,
         )
-        self.winners = self.with_verdict(Verdict.GAIN)
+        self.unfit = worse_than_guessing(results.utility, results.schema)
+        self.private = bool(results.plan.epsilon)
+        self.winners = sorted(self.with_verdict(Verdict.GAIN), key=self.unfit.__contains__)
         # A higher estimate that could be chance gives way to a gain that is clear.
         self.featured = next(iter(self.winners + self.ranked), None)
 

@@ -19,8 +19,18 @@ def recommendation(comparison: Comparison, simulated: bool) -> str:
         return f"This study cannot say whether training together beats training alone: {reason}."
     if comparison.winners:
         beats = f"clearly beats training alone, {_ON_AVERAGE}."
+        if comparison.featured in comparison.unfit:
+            return (
+                f"No scheme can be recommended as trained: {comparison.featured} {beats[:-1]}, "
+                "but its predictions fit worse than one guess for everyone would."
+            )
         if simulated:
             return f"On this split, {comparison.featured} {beats}"
+        if comparison.private:
+            return (
+                "If the sites' own models would need differential privacy too, train together "
+                f"with {comparison.featured}: it {beats}"
+            )
         return f"Train together with {comparison.featured}: it {beats}"
     split = " on this split" * simulated
     unclear = comparison.with_verdict(Verdict.UNCLEAR)

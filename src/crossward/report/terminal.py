@@ -16,7 +16,7 @@ from crossward.results import Results
 def summary(results: Results) -> RenderableType:
     table = scoreboard(Comparison(results), Audit(results))
     paragraphs = [_literal(sentence) + Text("\n") for sentence in answer(results)]
-    paragraphs += [_literal(f"Check: {f.message}", "yellow") + Text("\n") for f in results.findings]
+    paragraphs += [_literal(f"Check: {own}", "yellow") + Text("\n") for own in results.findings]
     notes = [_literal(f"[{number}] {note}", "dim") for number, note in enumerate(table.notes, 1)]
     return Group(*paragraphs, _grid(table), *notes, _literal(table.caption, "dim"))
 

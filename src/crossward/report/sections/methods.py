@@ -32,7 +32,7 @@ FOR_THE_AUTHORS = (
 
 
 def findings_section(material: Material) -> Section | None:
-    messages = [finding.message for finding in material.results.findings]
+    messages = [str(finding) for finding in material.results.findings]
     return Section("Findings to check", [Notices(messages)]) if messages else None
 
 
