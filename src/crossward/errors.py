@@ -1,6 +1,9 @@
 """What Crossward says when input is wrong (a refusal) or worth a look (a finding)."""
 
+import errno
 from dataclasses import dataclass
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Refusal(ValueError):

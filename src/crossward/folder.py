@@ -6,6 +6,7 @@ from typing import get_args
 
 import pandas as pd
 
+from crossward.memory import refused_if_memory_ends
 from crossward.plan import SchemeName
 from crossward.results import Results
 from crossward.storage.atomic import write_atomically
@@ -37,6 +38,7 @@ def _objection(folder: Path) -> str | None:
 RESULTS = Layout(_OWN_FILES, _objection)
 
 
+@refused_if_memory_ends("Writing the results", "Free some, and repeat the command.")
 def write_results(results: Results, target: Destination) -> None:
     target.fill(partial(_write_files, results))
 

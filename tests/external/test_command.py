@@ -38,7 +38,8 @@ def test_the_folder_stands_alone_and_names_nobody(command, line):
     assert (privacy["value"].notna() | privacy["note"].notna()).all()
 
 
-def test_the_users_own_module_is_imported_from_the_current_folder(command):
+def test_the_users_own_module_is_imported_from_the_current_folder(command, monkeypatch):
+    monkeypatch.delitem(sys.modules, "my_recipe", raising=False)
     Path("my_recipe.py").write_text(
         "def train(features, outcome):\n"
         "    seen = dict(zip(features['age'], outcome))\n"

@@ -70,7 +70,7 @@ def test_data_settings_weights_and_source_all_change_the_fingerprint(tmp_path, m
 @pytest.mark.parametrize("change", [{"seed": 1}, {"model": lambda s, n: nn.Linear(s[0], n)}])
 def test_another_study_reuses_nothing(tmp_path, caplog, change):
     unfinished(tmp_path / "out")
-    results = crossward.study(clinic(), out=tmp_path / "out", **SMALL | change)
+    results = crossward.study(clinic(), out=tmp_path / "out", overwrite=True, **SMALL | change)
     assert "Resuming" not in caplog.text and not (tmp_path / "out/.crossward").exists()
     assert results.utility.equals(crossward.study(clinic(), **SMALL | change).utility)
 

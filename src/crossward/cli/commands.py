@@ -1,5 +1,6 @@
 """The commands. Heavy imports wait inside them, so that `--help` is quick."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -82,8 +83,7 @@ def predict(
     """Apply a saved model, preprocessing included, to a new file."""
     from crossward.folder import csv_text
 
-    if out.exists() and data.exists() and out.samefile(data):
-        raise Refusal(f"--out {out} is the data itself. Choose another file.")
+    _spare_the_data(out, [data])
     table = crossward.predict(model, data, site=site)
     write_output(out, csv_text(table), overwrite)
     typer.echo(f"Wrote {len(table):,} predictions to {out}")
@@ -130,6 +130,7 @@ def plan(
     """Draft a plan to edit, with a data dictionary that holds no rows."""
     from crossward.data.draft import draft_plan
 
+    _spare_the_data(out, data)
     draft = draft_plan(crossward.Plan.of(data=data, **given(settings)), out.parent)
     write_output(out, draft, overwrite)
     typer.echo(f"Wrote {out}. Edit it, then run: crossward study {out} --out results")
@@ -137,6 +138,14 @@ def plan(
 
 app.command()(audit)
 app.add_typer(consortium.app, name="consortium")
+
+
+def _spare_the_data(out: Path, data: list[Path]) -> None:
+    for own in data:
+        # Reading or writing will say what is wrong with a path that cannot be looked at.
+        with suppress(OSError):
+            if out.samefile(own):
+                raise Refusal(f"--out {out} is the data itself. Choose another file.")
 
 
 def _run(data: Any, out: Path, overwrite: bool, settings: dict[str, Any]) -> None:

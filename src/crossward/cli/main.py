@@ -1,7 +1,6 @@
 """The `crossward` command, and how it ends. It loads little before it can handle Ctrl-C."""
 
 import atexit
-import errno
 import gc
 import sys
 from collections.abc import Iterable, Iterator
@@ -9,9 +8,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from crossward.cli.interruption import ending_on_ctrl_c
-from crossward.errors import Refusal
-
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+from crossward.errors import NO_ROOM, Refusal
 
 
 def main() -> None:
@@ -23,7 +20,7 @@ def main() -> None:
         except Refusal as refusal:
             _refuse(refusal.problems)
         except OSError as error:
-            if error.errno not in _NO_ROOM:
+            if error.errno not in NO_ROOM:
                 raise
             what = error.filename or "A file"
             remedy = "Free some space, and repeat the command."

@@ -34,11 +34,14 @@ def read_labels(column: Column) -> Labels:
     return Labels(tuple(names), codes[column.codes])
 
 
-def spellings_of(tables: Sequence[Table], names: Iterable[str], fewest: int) -> Iterator[Spelling]:
-    """Each level's commonest spelling, among those in enough rows to be shown."""
+def spellings_of(
+    tables: Sequence[Table], names: Iterable[str], fewest: int, patient: NDArray[np.int64]
+) -> Iterator[Spelling]:
+    """Each level's commonest spelling, among those of enough patients to be shown."""
     for name in names:
         column = joined(tables, name)
-        counts = column.counts()
+        pairs = pd.unique(patient * len(column.values) + column.codes)
+        counts = np.bincount(pairs % len(column.values))
         common = sorted(
             (counts[at], column.values[at]) for at in np.flatnonzero(counts >= fewest).tolist()
         )

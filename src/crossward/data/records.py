@@ -91,7 +91,7 @@ def cohort_of_tables(
         subgroups=subgroups,
         flow=flow,
         places=np.concatenate([table.places for table in tables]),
-        spellings=_spellings(tables, features, plan),
+        spellings=_spellings(tables, features, plan, patient),
     )
     return replace(cohort, findings=(*cohort.findings, *check(cohort)))
 
@@ -118,11 +118,14 @@ def _table_features(
     return features, dates, findings + noted
 
 
-def _spellings(tables: Sequence[Table], features: Features, plan: Plan) -> tuple[Spelling, ...]:
+def _spellings(
+    tables: Sequence[Table], features: Features, plan: Plan, patient: NDArray[np.int64]
+) -> tuple[Spelling, ...]:
     # Which spelling is commonest is a fact about the rows, and no noise covers it.
     if plan.epsilon or not isinstance(features, pd.DataFrame):
         return ()
-    return tuple(spellings_of(tables, features.select_dtypes("category").columns, plan.min_cell))
+    names = features.select_dtypes("category").columns
+    return tuple(spellings_of(tables, names, plan.min_cell, patient))
 
 
 def _require_columns(tables: Sequence[Table], plan: Plan) -> None:

@@ -35,7 +35,8 @@ class Claim:
 @contextmanager
 def claimed(folder: Path) -> Iterator[Claim]:
     """The system frees the lock when its process dies, and filelock keeps it from forks."""
-    claim, lock = Claim(folder), folder / WORK / "lock"
+    # Absolute, since a notebook may change its folder while a study runs.
+    claim, lock = Claim(folder.absolute()), folder.absolute() / WORK / "lock"
     with ExitStack() as leaving:
 
         def tidy(step: Callable[[], object]) -> None:

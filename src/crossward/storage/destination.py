@@ -1,5 +1,6 @@
 """A folder of results that this process has claimed: whether it may be written, and how it is."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Destination:
         return Checkpoints(self.claim.work / "checkpoints")
 
     def check(self, began_empty: bool = False) -> None:
-        """If this very study `began_empty` here, any results in the folder are its own."""
+        """If this very study `began_empty` here, it may go on beside what was added since."""
         folder = self.claim.folder
         if self.claim.contents() and not (self.overwrite or began_empty):
             raise Refusal(
@@ -40,8 +41,20 @@ class Destination:
                 "replace the results in it."
             )
         read_manifest(folder, "Delete it if the results beside it are to be replaced.")
-        if objection := self.layout.objection(folder):
-            raise Refusal(f"{folder} {objection}. Choose another --out.")
+        self._check_replaceable()
+
+    def _check_replaceable(self) -> None:
+        folder = self.claim.folder
+        if self.overwrite:
+            if objection := self.layout.objection(folder):
+                raise Refusal(f"{folder} {objection}. Move that away, or choose another --out.")
+            return
+        found = [name for name in self.layout.files if (folder / name).exists()]
+        if found and not ((folder / MANIFEST).is_file() and self.checkpoints.has(_mark_of(folder))):
+            raise Refusal(
+                f"{folder} now holds {', '.join(found)}, which the results would replace. Move "
+                "that away, and repeat the command."
+            )
 
     def fill(self, write: Callable[[Path], None]) -> None:
         """`write` fills a draft folder, whose files then replace the earlier ones at once."""
@@ -50,6 +63,10 @@ class Destination:
             swap.draft.mkdir(parents=True)
             write(swap.draft)
             write_manifest(swap.draft)
+            # Again, since files may have been saved here during the study.
+            self._check_replaceable()
+            if self.checkpoints.has(RECORD):
+                self.checkpoints.write(_mark_of(swap.draft), [])
             swap.commit((*self.layout.files, MANIFEST))
         except OSError as error:
             raise Refusal(
@@ -70,8 +87,23 @@ def destination(
     """
     with claimed(folder) as claim:
         own = Destination(claim, layout, overwrite)
-        unfinished = own.checkpoints.has(RECORD)
+        try:
+            unfinished = own.checkpoints.has(RECORD)
+        except PermissionError:
+            raise Refusal(
+                f"{folder} holds another user's unfinished study. Choose another --out."
+            ) from None
         if not unfinished:
             own.checkpoints.discard()
+        elif not (resumes or overwrite):
+            raise Refusal(
+                f"{folder} holds an unfinished study. Repeat its command to finish it, or pass "
+                "--overwrite."
+            )
         own.check(began_empty=resumes and unfinished)
         yield own
+
+
+def _mark_of(results: Path) -> str:
+    """The checkpoint by which a study that is killed as it ends knows its own results."""
+    return f"results-{hashlib.sha256((results / MANIFEST).read_bytes()).hexdigest()}"
