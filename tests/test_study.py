@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from helpers import COLUMNS, FIXED, SeparateSites, clinic, figure, follow_up
 from torch import nn
 
@@ -178,3 +179,16 @@ def test_a_site_of_five_alone_still_predicts_on_the_outcomes_scale():
     frame = clinic((90, 60, 5)).assign(y=np.random.default_rng(0).normal(140, 4, 155))
     table = crossward.study(frame, **COLUMNS, **FIXED, schemes="alone").utility
     assert figure(table, group="h02", metric="rmse").value < 15
+
+
+def test_a_module_in_double_precision_trains():
+    class Double(torch.nn.Linear):
+        def forward(self, rows):
+            return super().forward(rows.double())
+
+    def auc(model):
+        settings = {**COLUMNS, **FIXED, "schemes": "alone,cyclic", "model": model}
+        return crossward.study(clinic(), **settings).utility.query("metric == 'auc'")["value"]
+
+    double = auc(lambda shape, outputs: Double(shape[0], outputs).double())
+    np.testing.assert_allclose(double, auc(lambda s, n: torch.nn.Linear(s[0], n)), atol=0.002)

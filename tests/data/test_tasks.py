@@ -46,6 +46,7 @@ def test_survival():
         ({}, {"horizon": 1}, "--horizon is for survival"),
         ({}, {"task": "regression", "positive": 1}, "--positive is for an event"),
         ({"y": [2, 2, 2]}, {"task": "regression"}, "one value"),
+        ({"y": [10**8, 10**8 + 1, 10**8 + 3]}, {"task": "regression"}, "Subtract a constant"),
         ({"y": [1, 2, "high"]}, {"task": "regression"}, "--missing 'y=high'"),
     ],
 )

@@ -20,7 +20,7 @@ from crossward.randomness import Entropy
 from crossward.site.batches import poisson_batches
 from crossward.site.inputs import ArrayInputs
 from crossward.site.jobs import Job, Noise
-from crossward.site.learners import Start
+from crossward.site.learners import Learners, Start
 from crossward.site.machine import Machine
 from crossward.site.private import Private
 from crossward.site.records import Records
@@ -138,6 +138,18 @@ def test_an_empty_batch_is_a_step_of_noise_over_the_expected_batch(monkeypatch, 
     # Four steps of noise 3 x 2, each over an expected 40 / 4 patients.
     assert result.weights["0.weight"].std() == pytest.approx(2 * 6 / 10, rel=0.05)
     assert result.weights["0.weight"].mean().abs() < 0.1
+
+
+def test_a_sites_noise_goes_to_its_weights_in_their_own_order():
+    """A site replays stored requests, so its noise must not depend on the layout in memory."""
+    architecture = Dense(list("abc"), (20,), 1)
+    start = {name: torch.zeros(1, *w.shape) for name, w in architecture.initial(0).items()}
+    own = job([], 1, multiplier=40.0)._replace(stream=Entropy(1).stream())
+    learners = Learners(architecture, [own], Start(start), [1], CPU)
+    learners.keep_to(1)
+    learners.step()
+    ours = torch.cat([weight.flatten() for weight in learners.weights().values()])
+    np.testing.assert_allclose(-ours, Entropy(1).stream().standard_normal(101, np.float32), 1e-6)
 
 
 PRIVATE = {**COLUMNS, "epsilon": 3, "rounds": 2, "audit_runs": 0, "folds": 2}

@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -40,7 +39,7 @@ def test_with_the_noise_removed_planted_canaries_exceed_the_ceiling(real_data, m
     frame.loc[canaries, "label"] = random.choice(frame["label"].unique(), len(canaries))
     frame = frame.copy().assign(planted=np.where(frame.index.isin(canaries), "yes", "no"))
     noise = Private.noise
-    monkeypatch.setattr(Private, "noise", lambda *given: replace(noise(*given), multiplier=0.0))
+    monkeypatch.setattr(Private, "noise", lambda *given: noise(*given)._replace(multiplier=0.0))
     settings = {"epsilon": 3, "subgroups": "planted", "exclude": "planted", "audit_runs": 16}
     results = crossward.study(frame, **LOCATION, **settings)
     ceiling = figure(results.privacy, observer="any", **AT_1_PERCENT).value

@@ -17,6 +17,12 @@ def test_luck_adds_its_variance_with_satterthwaites_freedom():
     assert lucky.freedom == pytest.approx(4 / (1 / 100 + 1 / 2))
 
 
+def test_a_proportion_of_zero_keeps_its_luck():
+    steady = Estimate(0.0, 0.0, 99)
+    assert steady.proportion(100)[1] < 0.04
+    assert steady.with_luck(np.array([0, 0.1, 0.2])).proportion(100)[1] > 0.4
+
+
 def intervals(seeds, audit_runs):
     frame, settings = clinic((3000, 2000)), {"schemes": "alone,pooled", "audit_runs": audit_runs}
     tables = [crossward.study(frame, **UNSTEADY, **settings, seed=n).utility for n in seeds]

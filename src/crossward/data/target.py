@@ -19,6 +19,8 @@ from crossward.plan import Plan, flag
 
 Task = Literal["classification", "regression", "survival"]
 
+# Targets are held in seven digits.
+_MOST_SPREADS_FROM_ZERO = 1e6
 _CLASS_SETTINGS = ("positive", "negative", "threshold")
 
 
@@ -90,6 +92,11 @@ def _regression(tables: Sequence[Table], name: str, findings: list[Finding]) -> 
         raise Refusal(
             f"The outcome '{name}' has one value, so there is nothing to predict. Check "
             "--outcome, --where and --missing."
+        )
+    if abs(values.mean()) > _MOST_SPREADS_FROM_ZERO * values.std():
+        raise Refusal(
+            f"The values of '{name}' differ only in their last digits, which rounding would lose. "
+            "Subtract a constant from them."
         )
     labels = Labels((), np.zeros(len(values), dtype=np.int64))
     return Target("regression", labels, values, findings + noted)

@@ -63,7 +63,12 @@ class Estimate:
         informative = self.variance > 0 and 1e-12 < p < 1 - 1e-12
         pull = self._quantile**2 * (self.variance / (p * (1 - p)) if informative else 1 / cases)
         centre, margin = p + pull / 2, math.sqrt(pull * p * (1 - p) + pull**2 / 4)
-        return max((centre - margin) / (1 + pull), 0.0), min((centre + margin) / (1 + pull), 1.0)
+        low, high = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
+        if not informative:
+            # Any variance at 0 or 1 is the luck of training.
+            below, above = self.symmetric()
+            low, high = min(low, below), max(high, above)
+        return max(low, 0.0), min(high, 1.0)
 
 
 def shared_training_factor(folds: int) -> float:

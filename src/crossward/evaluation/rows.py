@@ -44,6 +44,8 @@ class Measured(NamedTuple):
             return (math.nan, math.nan, math.nan, *counts, note)
         if difference or metric.scale == "any":
             bounds = estimate.symmetric()
+            if metric.scale == "proportion":
+                bounds = max(bounds[0], -1.0), min(bounds[1], 1.0)
         elif metric.scale == "proportion":
             bounds = estimate.proportion(self.cases)
         else:

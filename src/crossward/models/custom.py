@@ -58,6 +58,11 @@ class Custom(Single):
         named = [*module.named_parameters(), *module.named_buffers()]
         return {name: tensor.detach().contiguous() for name, tensor in named}
 
+    def as_computed(self, name: str, weight: Tensor) -> Tensor:
+        return (
+            weight.to(self._module.get_parameter(name).dtype) if name in self.trainable else weight
+        )
+
     def forward(self, weights: Weights, inputs: Tensor, streams: Streams | None) -> Tensor:
         self._module.train(streams is not None)
         with (

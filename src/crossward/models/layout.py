@@ -37,8 +37,8 @@ class Layout:
             view.copy_(named[prefix + name][runs])
         return flat
 
-    def unpack(self, flat: Tensor, prefix: str = "") -> Weights:
-        return {prefix + name: view.contiguous() for name, view in self.views(flat).items()}
+    def unpack(self, flat: Tensor) -> Weights:
+        return {name: view.contiguous() for name, view in self.views(flat).items()}
 
     def views(self, flat: Tensor) -> Weights:
         views = {}

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from crossward.models.layout import Layout
 from crossward.randomness import is_seeded
 from crossward.site.jobs import Job
 
@@ -52,12 +53,14 @@ class Penalty(NamedTuple):
 class Noising:
     """Adds Gaussian noise to sums of clipped gradients, and divides by the expected batch."""
 
-    def __init__(self, jobs: list[Job], values: int, device: torch.device) -> None:
+    def __init__(self, jobs: list[Job], layout: Layout, device: torch.device) -> None:
         noises = [job.noise for job in jobs if job.noise]
         factors = [(n.multiplier * n.clip, n.patients / n.steps) for n in noises]
         self._spread, self._expected = torch.tensor(factors, device=device).T[..., None]
-        self._draws = torch.empty(len(jobs), values)
-        self._drawers = [_drawer(job, row) for job, row in zip(jobs, self._draws, strict=True)]
+        self._draws = torch.empty(len(jobs), layout.size)
+        self._drawers = [
+            _drawer(job, row, layout) for job, row in zip(jobs, self._draws, strict=True)
+        ]
 
     def add_to(self, sums: Tensor) -> None:
         runs = len(sums)
@@ -67,10 +70,17 @@ class Noising:
         sums[:, : noise.shape[1]].addcmul_(noise, self._spread[:runs]).div_(self._expected[:runs])
 
 
-def _drawer(job: Job, row: Tensor) -> Callable[[], object]:
+def _drawer(job: Job, row: Tensor, layout: Layout) -> Callable[[], object]:
     """Fills the row with standard normal noise."""
     if not is_seeded(job.stream):
-        return partial(job.stream.standard_normal, out=row.numpy(), dtype=np.float32)
+        views = layout.views(row[None]).values()
+
+        def draw() -> None:
+            # Weight by weight, whatever the layout: a site's replay must repeat its noise.
+            for view in views:
+                view.copy_(torch.from_numpy(job.stream.standard_normal(view.shape, np.float32)))
+
+        return draw
     # A seeded run is never released. PyTorch draws three times as fast, but can be predicted.
     generator = torch.Generator().manual_seed(int(job.stream.integers(2**63)))
     return partial(row.normal_, generator=generator)

@@ -41,7 +41,7 @@ class Learners:
         def packed(named: Weights, prefix: str = "") -> Tensor:
             return layout.pack(named, own, device, prefix)
 
-        self._names = list(start.weights)
+        self._types = {name: tensor.dtype for name, tensor in start.weights.items()}
         self._weights, self._gradients = packed(start.weights), layout.zeros(len(jobs), device)
         self._buffers = {
             name: tensor[own].to(device)
@@ -51,7 +51,7 @@ class Learners:
         anchor = packed(start.anchor) if start.anchor else self._weights
         correction = packed(start.correction) if start.correction else None
         self._penalty = Penalty.of(jobs, layout.matrices, anchor, correction)
-        self._noising = Noising(jobs, layout.size, device) if jobs[0].noise else None
+        self._noising = Noising(jobs, layout, device) if jobs[0].noise else None
 
         state, rates = start.optimiser, [job.settings.learning_rate for job in jobs]
         self._steps = state["steps"][own].cpu() if state else torch.zeros_like(own)
@@ -87,13 +87,13 @@ class Learners:
 
     def weights(self) -> Weights:
         named = self._buffers | self._layout.unpack(self._weights)
-        return {name: named[name] for name in self._names}
+        return {name: named[name].to(kind) for name, kind in self._types.items()}
 
     def state(self, epochs: int) -> Weights:
         """The optimiser's, if the jobs started with one."""
         state: Weights = {}
         for moment, flat in zip(MOMENTS, self._moments, strict=False):
-            state |= self._layout.unpack(flat, moment)
-        return state and state | {
-            "steps": (self._steps + epochs * self._epoch).to(self._weights.device)
-        }
+            for name, tensor in self._layout.unpack(flat).items():
+                state[moment + name] = tensor.to(self._types[name])
+        steps = self._steps + epochs * self._epoch
+        return state and state | {"steps": steps.to(self._weights.device)}
