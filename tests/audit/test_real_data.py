@@ -55,11 +55,13 @@ def test_imitating_the_federation_finds_far_more_than_pooled_references(
         return controls(suite, signals, *rest)
 
     monkeypatch.setattr(Suite, "controls", note_signals)
-    results = study(real_data / file, **RECIPE, **settings)
+    # On one core, so that the sites are attacked in one order under both schemes.
+    results = study(real_data / file, **RECIPE, **settings, jobs=1)
     by_site = [
         with_pooled_references(member, target, pooled)
         for (_, pooled), (member, target) in zip(attacked[:4], attacked[4:], strict=True)
     ]
+    assert all((a[0] == b[0]).all() for a, b in zip(attacked[:4], attacked[4:], strict=True))
     member, lira, rmia = (np.hstack(part) for part in zip(*by_site, strict=True))
     usual = {"lira": identified(member, lira), "rmia": identified(member, rmia)}
     where = {"scheme": "fedavg", "attack": "best", "scope": "overall", "metric": "tpr_at_1pct_fpr"}
