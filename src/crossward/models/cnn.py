@@ -10,6 +10,7 @@ from torch.nn import functional
 from crossward.models.architecture import Streams
 from crossward.models.dropout import dropout_mask
 from crossward.models.single import Single
+from crossward.models.spectral import spectral_convolution, spectral_pays
 from crossward.protocol.runs import Weights
 from crossward.randomness import stream
 
@@ -72,8 +73,7 @@ class Cnn(Single):
         with torch.autocast(device.type, torch.bfloat16, has_bfloat16(device), cache_enabled=False):
             maps = inputs
             for name in ("conv1", "conv2"):
-                kernel, bias = _channels_first(weights[f"{name}.weight"]), weights[f"{name}.bias"]
-                maps = functional.conv2d(_channels_first(maps), kernel, bias, padding=2)
+                maps = _convolved(maps, weights[f"{name}.weight"], weights[f"{name}.bias"])
                 # Pooling commutes with ReLU, and leaves it a quarter of the work.
                 maps = activate(functional.max_pool2d(maps, 2).permute(0, 2, 3, 1))
             if maps.shape[1:3] != self._map:
@@ -85,6 +85,13 @@ class Cnn(Single):
         return functional.linear(
             activate(dense).float(), weights["out.weight"], weights["out.bias"]
         )
+
+
+def _convolved(maps: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
+    """Takes channels last, and gives them first."""
+    if not has_bfloat16(maps.device) and spectral_pays(maps):
+        return _channels_first(spectral_convolution(maps, kernel, bias))
+    return functional.conv2d(_channels_first(maps), _channels_first(kernel), bias, padding=2)
 
 
 def _channels_first(tensor: Tensor) -> Tensor:

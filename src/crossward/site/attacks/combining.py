@@ -18,6 +18,8 @@ _RIDGE = 10.0
 _TIGHT_RIDGE = 1000.0
 _CONSENSUS_WEIGHT = 0.25
 _NEWTON_STEPS = 6
+# Its square is still finite in single precision.
+_LARGEST_SQUARED = 1e18
 # Flatter than Akaike's weights: a patient's cells are not independent evidence.
 _CAUTION = 3.0
 # More than LiRA's, since the regression can add back what a noisy variance would only blur.
@@ -143,10 +145,11 @@ def _gathered(columns: Sequence[Floats], cells: Ints) -> Floats:
 
 
 def _tame(centred: Floats, spread: Floats) -> Floats:
-    """In place. One wild value must not decide the fit."""
-    centred /= spread
-    np.arcsinh(centred, out=centred)
-    centred *= 4
+    """In place, 4 arcsinh(centred / spread): one wild value must not decide the fit."""
+    # Written out, since without AVX-512 NumPy's arcsinh is seven times as slow as its log.
+    for row, own in zip(centred, spread, strict=True):
+        size = np.minimum(np.abs(row) / own, _LARGEST_SQUARED)
+        np.copysign(4 * np.log(size + np.sqrt(size**2 + 1)), row, out=row)
     return centred
 
 
@@ -179,5 +182,5 @@ def _logistic(x: Floats, member: Bools, prior: Floats, ridge: Floats | float) ->
         if np.abs(step).max() < 0.02:
             break
     margin = sign * (weights @ x + base_rate)
-    loss = (np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0)).sum(dtype=float)
+    loss = (np.log(1 + np.exp(-np.abs(margin))) - np.minimum(margin, 0)).sum(dtype=float)
     return _Fit(loss + 2 * (len(weights) - ridges @ inverse.diagonal()), weights)
