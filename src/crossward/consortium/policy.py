@@ -6,18 +6,23 @@ from typing import Any
 from crossward.consortium.agreement import SENDS_OWN_MODEL, Agreement
 from crossward.consortium.messages import ASKED, SUMMED
 from crossward.plan import MOST_ROUNDS, Plan
-from crossward.protocol.audit import Attack, Observe
+from crossward.protocol.audit import Attack, Bin, LossGap, Observe, OwnRisk, Vary
 from crossward.protocol.derive import Derive, Diagnose
-from crossward.protocol.describe import Adopt, Count, Tally
-from crossward.protocol.evaluate import Baseline, Score
-from crossward.protocol.private import Residuals
+from crossward.protocol.describe import Adopt, Count, Profile, Tally
+from crossward.protocol.evaluate import Baseline, Score, Spread, Summarise, Total
+from crossward.protocol.private import Residuals, Spent
 from crossward.protocol.runs import EVERY_SITE, Subset, released_split
 from crossward.protocol.sites import Request
-from crossward.protocol.train import Contrast, Deliver, Train, Validate
+from crossward.protocol.train import Contrast, Deliver, Release, Train, Validate
 from crossward.schemes import SCHEMES
 
 # Six candidates, at four lengths for `transfer`.
 _MOST_CANDIDATES = 24
+# A request that is not named here is replayed, so one that is forgotten costs only time.
+_NEVER_REPLAYED = (
+    *(Tally, Count, Profile, Contrast, Release, Deliver, Diagnose, Spent),
+    *(Summarise, Total, Spread, Baseline, LossGap, Bin, Vary, OwnRisk),
+)
 
 
 def objection(request: Request[Any], mode: str, agreement: Agreement) -> str | None:
@@ -49,19 +54,7 @@ def changes_state(request: Request[Any], plan: Plan) -> bool:
             return request.remember is not None
         case Derive():
             return request.observation is not None
-    return type(request).__name__ in _ALWAYS_CHANGE_STATE
-
-
-_ALWAYS_CHANGE_STATE = (
-    "Describe",
-    "Adopt",
-    "Forget",
-    "Mark",
-    "Score",
-    "Observe",
-    "Attack",
-    "Residuals",
-)
+    return not isinstance(request, _NEVER_REPLAYED)
 
 
 def _subsets(request: Request[Any]) -> list[Subset]:
