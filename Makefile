@@ -14,7 +14,7 @@ demo: $(READY)
 	$(BIN)/crossward demo --out crossward-demo --overwrite
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-slow: $(READY)
 	$(BIN)/pytest -m slow
