@@ -55,7 +55,9 @@ def test_bases_first_made_for_a_prediction_serve_training():
     assert kernel.grad[0, 2, 2, 0] == pytest.approx(1)
 
 
-def test_the_cnn_predicts_an_image_alone_as_in_a_batch(monkeypatch):
+@pytest.mark.parametrize("cpu", ["AVX2", "AVX512"])
+def test_the_cnn_predicts_an_image_alone_as_in_a_batch(monkeypatch, cpu):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: cpu)
     monkeypatch.setattr(cnn, "has_bfloat16", lambda device: False)
     calls = []
     monkeypatch.setattr(
@@ -67,4 +69,4 @@ def test_the_cnn_predicts_an_image_alone_as_in_a_batch(monkeypatch):
     alone = torch.cat([network.forward(weights, image[None], None) for image in images])
     assert not calls
     torch.testing.assert_close(network.forward(weights, images, None), alone)
-    assert calls
+    assert bool(calls) == (cpu == "AVX2")

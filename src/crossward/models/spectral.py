@@ -22,6 +22,9 @@ def spectral_pays(maps: Tensor) -> bool:
     """Against PyTorch's convolution in float32. An exported graph keeps to the plain operator."""
     if not maps.is_cpu or torch.compiler.is_exporting():
         return False
+    # With AVX-512, PyTorch's convolution is the faster. Other CPUs have not been timed.
+    if torch.backends.cpu.get_cpu_capability() != "AVX2":
+        return False
     rows, height, width, channels = maps.shape
     return rows >= _FEWEST_ROWS and channels >= _FEWEST_CHANNELS and height * width <= _MOST_PIXELS
 
