@@ -67,7 +67,7 @@ def main() -> None:
         Path(os.environ.get("CROSSWARD_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
     )
     parser = argparse.ArgumentParser("python -m benchmarks.features", description=__doc__)
-    quick = [name for name in known if name != "diabetes"]
+    quick = [name for name in known if name not in ("diabetes", "million")]
     parser.add_argument("groups", nargs="*", default=quick, help=f"any of {', '.join(known)}")
     parser.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", help="a setting for every case"

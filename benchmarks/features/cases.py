@@ -84,6 +84,7 @@ def groups(folder: Path) -> dict[str, dict[str, Case]]:
             "cnn, 600 of 32 pixels, epsilon 3": images(600, 32, epsilon=3),
             "cnn, 300 of 224 pixels": images(300, 224),
         },
+        "million": {"30 sites, a million rows": Case(_table(*[33_334] * 30), _TABLE)},
         "diabetes": {
             "diabetes": Case(copies(diabetes), _DIABETES),
             "diabetes x 10": Case(

@@ -67,9 +67,8 @@ def all_cases(bfloat16: bool) -> dict[str, Case]:
             full_rounds=36,
             measures=(WHOLE, TRAINING, WITH_EVALUATION),
         ),
-        # At 30 rounds Opacus alone takes about four minutes on two cores.
         "dp": Case(
-            replace(mlp, rounds=10, learning_rate=0.003, epsilon=3.0),
+            replace(mlp, learning_rate=0.003, epsilon=3.0),
             (OPACUS,),
             {CROSSWARD: {WHOLE: 10, TRAINING: 10}},
         ),
