@@ -19,11 +19,11 @@ from crossward.models.cnn import has_bfloat16
 
 def chosen_cases(known: dict[str, Case], folder: Path) -> dict[str, Case]:
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
-    parser.add_argument("--only", default=",".join(known), help="any of %(default)s")
+    parser.add_argument("--only", action="append", help=f"any of {', '.join(known)}")
     parser.add_argument("--rounds", type=int, help="in place of each case's own")
     parser.add_argument("--fused-peers", action="store_true", help="give the peers fused Adam")
     options = parser.parse_args()
-    names = options.only.split(",")
+    names = ",".join(options.only or known).split(",")
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no case is named {', '.join(unknown)}: choose from {', '.join(known)}")
     if options.rounds is not None and options.rounds < 1:
